@@ -1,0 +1,16 @@
+"""Gunicorn's settings: `gunicorn -c python:config.gunicorn`."""
+
+import math
+
+from config import settings
+
+wsgi_app = "config.wsgi"
+bind = f"{settings.env.str('HOST', '0.0.0.0')}:{settings.PORT}"
+workers = settings.env.int("WEB_CONCURRENCY", 2)
+# A request spends most of its life waiting for a provider, holding a thread and nothing else.
+worker_class = "gthread"
+threads = settings.WEB_THREADS
+preload_app = True
+keepalive = 75
+# On SIGTERM, a request may have just begun its last provider call.
+graceful_timeout = math.ceil(4 * settings.PROVIDER_TIMEOUT.total_seconds())
