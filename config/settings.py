@@ -114,7 +114,7 @@ DATABASES["default"] |= {
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
     "min_size": 1,
     "max_size": env.int("DATABASE_POOL_SIZE", 10),
-    "timeout": 10,
+    "timeout": env.float("DATABASE_WAIT_SECONDS", 10),
 }
 
 # The API

@@ -1,0 +1,152 @@
+"""Facts about whether an attempt holds the shopper's money."""
+
+from dataclasses import asdict
+
+from django.utils import timezone
+
+from payments import timing
+from payments.case import Case
+from payments.documents import to_json
+from payments.door import operations
+from payments.door.verdict import Verdict, applied, early, stale
+from payments.models import Attempt, Concern, Operation, Payment
+from payments.providers import facts
+from payments.providers.facts import Failure, FailureCode, OperationKind
+
+CAPTURE, CANCEL, CONTINUE = OperationKind.CAPTURE, OperationKind.CANCEL, OperationKind.CONTINUE
+
+_NO_ANSWER = Failure(
+    FailureCode.PROVIDER_UNAVAILABLE, retryable=True, detail="The provider never gave an answer."
+)
+
+
+def authorized(case: Case, attempt: Attempt, fact: facts.Authorized) -> Verdict:
+    # Webhooks and replies each know different details, and either may come first.
+    if fact.card:
+        known = {name: value for name, value in (attempt.card or {}).items() if value}
+        attempt.card = asdict(fact.card) | known
+    attempt.charge_reference = attempt.charge_reference or fact.charge_reference
+    attempt.hold_expires_at = fact.expires_at or attempt.hold_expires_at
+    if attempt.amount_authorized:
+        return stale("Authorized, as we knew.")
+
+    provider, now = case.provider_of(attempt), timezone.now()
+    attempt.amount_authorized = fact.money.amount
+    attempt.hold_expires_at = attempt.hold_expires_at or attempt.created_at + provider.usual_hold
+    if attempt.is_open and not case.operations_on(attempt, CANCEL):
+        attempt.win()
+        _decided(case, attempt)
+        return applied(f"Authorized {fact.money}.")
+
+    if attempt.is_open:  # Our cancel may yet reach it, so it cannot be relied on.
+        close(case, attempt, _NO_ANSWER, watch=True)
+    if attempt.released_at:
+        return applied("It had been authorized, and is already released.")
+    attempt.watch_until = now + provider.longest_hold
+    _void_now(case, attempt)
+    if attempt.closed_by_staff:
+        summary = "Staff closed this attempt as not charged, but it was authorized. It is voided."
+        case.tell_staff(Concern.Kind.CONTRADICTION, attempt, summary)
+    return applied("Authorized after the attempt was closed: a hold to void, not a charge.")
+
+
+def _void_now(case: Case, attempt: Attempt) -> None:
+    if blind := case.open_on(attempt, CANCEL):
+        blind.fail(Failure(FailureCode.CANCELED, detail="Replaced now that the hold is known."))
+    if blind or case.operations_on(attempt, CANCEL):
+        case.open_operation(attempt, CANCEL, case.payment.amount, Operation.Origin.SYSTEM)
+
+
+def action_required(case: Case, attempt: Attempt, fact: facts.ActionRequired) -> Verdict:
+    # Only the answer to a `continue` can bring a second action. Anything else is a replay.
+    fresh = attempt.action_expires_at is None or case.open_on(attempt, CONTINUE)
+    if not attempt.is_open or not fresh or case.operations_on(attempt, CANCEL):
+        return stale("The shopper was asked to authenticate, as we knew.")
+    attempt.acknowledge()
+    expires_at = attempt.action_expires_at or timezone.now() + timing.SHOPPER_WAIT
+    attempt.action_expires_at = expires_at
+    attempt.next_action = asdict(fact.action) | {"expires_at": to_json(expires_at).strip('"')}
+    case.payment.failover_until = None
+    return applied("The shopper must authenticate.")
+
+
+def acknowledged(attempt: Attempt) -> Verdict:
+    if not attempt.is_open:
+        return stale()
+    attempt.acknowledge()
+    attempt.next_action = None
+    return applied("The provider is still working on it.")
+
+
+def declined(case: Case, attempt: Attempt, fact: facts.Declined) -> Verdict:
+    if not attempt.is_open:
+        return stale("Declined, but the attempt was already decided.")
+    attempt.card = attempt.card or (fact.card and asdict(fact.card))
+    close(case, attempt, fact.failure, watch=fact.may_revive)
+    attempt.may_fail_over = fact.may_fail_over
+    return applied(f"Declined ({fact.failure.detail or fact.failure.code}).")
+
+
+def not_found(case: Case, attempt: Attempt, fact: facts.NoSuchPayment) -> Verdict:
+    if not attempt.is_open or attempt.provider_reference or attempt.acknowledged:
+        return stale("The provider found no such payment.")
+    landed = (attempt.last_sent_at or attempt.created_at) + timing.in_flight_bound()
+    if (fact.at or timezone.now()) < landed:
+        return stale("No such payment so far, but our request could still be on its way.")
+    close(case, attempt, _NO_ANSWER, watch=True)
+    return applied("The provider has no such payment. It will be voided if it turns up.")
+
+
+def released(case: Case, attempt: Attempt, fact: facts.Released) -> Verdict:
+    if attempt.released_at or attempt.amount_captured:
+        return stale("Nothing more is held, as we knew.")
+    capture = case.open_on(attempt, CAPTURE)
+    if capture and fact.remainder_only:
+        return early("The rest of the hold has lapsed, but our capture is still open.")
+    failure = _why_released(case, attempt, fact)
+    attempt.released_at = timezone.now()
+    if capture:
+        operations.fail(case, capture, failure)
+    if cancel := case.open_on(attempt, CANCEL):
+        cancel.succeed()
+    if not attempt.is_closed:
+        close(case, attempt, failure, watch=False)
+    return applied("The hold has lapsed." if fact.expired else "Cancelled; nothing is held.")
+
+
+def _why_released(case: Case, attempt: Attempt, fact: facts.Released) -> Failure:
+    cancels = case.operations_on(attempt, CANCEL)
+    if not cancels or cancels[-1].origin != Operation.Origin.SYSTEM:
+        return Failure(FailureCode.HOLD_EXPIRED if fact.expired else FailureCode.CANCELED, True)
+    if attempt.is_open:
+        return _NO_ANSWER
+    manual = case.payment.capture_mode == Payment.CaptureMode.MANUAL
+    return Failure(FailureCode.HOLD_EXPIRED if manual else FailureCode.CAPTURE_FAILED, True)
+
+
+def ask_for_lookup(case: Case, attempt: Attempt) -> Verdict:
+    if case.provider_of(attempt).can_look_up:
+        attempt.stale_since = max(timezone.now(), attempt.stale_since or attempt.created_at)
+    return applied("Something changed; the provider will be asked what.")
+
+
+def close(case: Case, attempt: Attempt, failure: Failure, *, watch: bool) -> None:
+    """End an attempt for good. With `watch`, whatever it later turns out to hold is voided."""
+    called_off = (FailureCode.CANCELED, FailureCode.ABANDONED, FailureCode.HOLD_EXPIRED)
+    if attempt.won_at or failure.code in called_off:
+        attempt.cancel(failure)
+    else:
+        attempt.fail(failure)
+    if watch and attempt.send_count:
+        attempt.watch_until = timezone.now() + case.provider_of(attempt).longest_hold
+    _decided(case, attempt)
+
+
+def _decided(case: Case, attempt: Attempt) -> None:
+    attempt.lookup_count = 0
+    attempt.escalated = False
+    if step := case.open_on(attempt, CONTINUE):
+        step.succeed()
+    if attempt.send_count > 1 and attempt.last_sent_at and case.provider_of(attempt).can_look_up:
+        # Had the provider forgotten the key, each send would have made a payment of its own.
+        attempt.stale_since = attempt.last_sent_at + timing.in_flight_bound()

@@ -1,0 +1,244 @@
+"""Facts about captures, cancels and refunds, whether we asked for them or not."""
+
+from datetime import datetime
+
+from payments import agenda, timing
+from payments.case import Case
+from payments.door.matching import operation_for
+from payments.door.verdict import Objection, Verdict, applied, early, stale
+from payments.models import Attempt, Concern, Operation, Payment, Source
+from payments.money import Money
+from payments.providers import facts
+from payments.providers.facts import Failure, FailureCode, OperationKind
+
+CAPTURE, CANCEL, REFUND = OperationKind.CAPTURE, OperationKind.CANCEL, OperationKind.REFUND
+SUCCEEDED, FAILED = Operation.Status.SUCCEEDED, Operation.Status.FAILED
+
+# A capture or cancel that provably never ran is sent under a new key, this many times in all.
+TRIES = 3
+
+
+def acknowledged(case: Case, attempt: Attempt, fact: facts.Acknowledged) -> Verdict:
+    assert fact.kind
+    operation = _find(case, attempt, fact.kind, fact.operation_id, fact.reference, fact.money)
+    if operation is None and fact.kind is REFUND and fact.money:
+        if fact.money.amount > attempt.amount_unrefunded:
+            return early("A refund is queued for more than we know to be left.")
+        operation = _add(case, attempt, REFUND, fact.money, fact.reference)
+    if operation is None or not operation.is_open or operation.acknowledged:
+        return stale()
+    operation.acknowledge()
+    return applied(f"The provider has queued the {fact.kind}.")
+
+
+def captured(case: Case, attempt: Attempt, fact: facts.Captured) -> Verdict:
+    money = fact.money
+    if not fact.reference and money.amount == attempt.amount_captured:
+        return stale("Captured, as we knew.")
+    if attempt.is_open:
+        return early("Captured, but we have not heard of the authorization yet.")
+    capture = _capture_for(case, attempt, fact)
+    if capture and not _is_fresh_success(capture, fact.at):
+        return stale("Captured, as we knew.")
+    total = attempt.amount_captured + money.amount
+    if total > case.payment.amount or (attempt.amount_captured and not fact.reference):
+        known = case.money(attempt.amount_captured)
+        reason = f"The provider reports a capture of {money}, with {known} captured before."
+        raise Objection(Concern.Kind.AMOUNT_DIFFERS, reason)
+
+    attempt.amount_authorized = case.payment.amount
+    _succeed(case, capture or _add(case, attempt, CAPTURE, money, fact.reference), fact.at)
+    # A capture that has a reference of its own at the provider will get its own answer.
+    overtaken = case.open_on(attempt, CAPTURE, CANCEL)
+    if overtaken and not (overtaken.kind == CAPTURE and fact.reference):
+        overtaken.fail(Failure(FailureCode.PROVIDER_REFUSED, detail="It was captured first."))
+    if attempt.is_closed:
+        summary = f"{money} was captured on an attempt that we had closed. It is being refunded."
+        case.tell_staff(Concern.Kind.LATE_CAPTURE, attempt, summary, at_stake=money)
+        return applied(summary)
+    if case.payment.capture_mode == Payment.CaptureMode.AUTOMATIC and total < case.payment.amount:
+        summary = f"Only {money} of {case.payment.money} was captured, at the provider."
+        shortfall = case.money(case.payment.amount - total)
+        case.tell_staff(Concern.Kind.AMOUNT_DIFFERS, attempt, summary, at_stake=shortfall)
+    return applied(f"Captured {money}.")
+
+
+def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operation | None:
+    named = _find(case, attempt, CAPTURE, fact.operation_id, fact.reference, fact.money)
+    if named and not named.replaced_by:
+        return named
+    # Whoever asked for it, a capture of the very amount that we want is the one we are waiting for.
+    waiting = case.open_on(attempt, CAPTURE)
+    if waiting and waiting.amount == fact.money.amount and not waiting.provider_reference:
+        waiting.provider_reference = fact.reference
+        return waiting
+    return named
+
+
+def refunded(case: Case, attempt: Attempt, fact: facts.Refunded) -> Verdict:
+    money = fact.money
+    refund = _find(case, attempt, REFUND, fact.operation_id, fact.reference, money)
+    if refund and not _is_fresh_success(refund, fact.at):
+        return stale("Refunded, as we knew.")
+    if not (refund and refund.is_open) and money.amount > attempt.amount_unrefunded:
+        # News of the capture, or of another refund's failure, may still make room.
+        summary = f"The provider refunded {money}, which is more than we know to be left."
+        if attempt.amount_captured and not attempt.amount_reserved:
+            kind = Concern.Kind.AMOUNT_DIFFERS
+            case.tell_staff(kind, attempt, summary, about=fact.reference, at_stake=money)
+        return early(summary)
+    if refund is None:
+        refund = _add(case, attempt, REFUND, money, fact.reference)
+        if case.call(fact.operation_id):
+            summary = f"The provider paid the refund {fact.operation_id} a second time."
+            case.tell_staff(Concern.Kind.DUPLICATE_REFUND, refund, summary)
+    _succeed(case, refund, fact.at)
+    if not attempt.is_closed:
+        case.news.append(("refund.succeeded", refund))
+    flag_double_repayment(case, attempt)
+    return applied(f"Refunded {money}.")
+
+
+def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: Source) -> Verdict:
+    kind, failure = fact.kind, fact.failure
+    operation = _find(case, attempt, kind, fact.operation_id, fact.reference, fact.money)
+    if operation is None and fact.reverses and fact.money and fact.reference:
+        if (wait := _no_place_for(case, attempt, fact)) is not None:
+            return wait
+        # It needs a row, or news of its success that is still on the way would be booked.
+        operation = _add(case, attempt, kind, fact.money, fact.reference)
+    if operation is None or not _is_fresh_failure(operation, fact):
+        return stale(f"The {kind} failed, which changes nothing now.")
+
+    undone = operation.status == SUCCEEDED
+    if undone and kind is CAPTURE and operation.amount > attempt.amount_unrefunded:
+        reason = "The capture failed at the provider after part of it had been refunded."
+        raise Objection(Concern.Kind.CAPTURE_FAILED, reason)
+    if fact.reverses:
+        operation.as_of = fact.at
+    if operation.status == FAILED:
+        return stale(f"The {kind} failed, as we knew.")
+
+    text = f"The {kind} failed ({failure.detail or failure.code})."
+    rival = kind is CAPTURE and case.open_on(attempt, CAPTURE, CANCEL) not in (None, operation)
+    if fact.provider_may_retry and not rival:
+        text += " The provider may retry it by itself, so it is not sent again."
+        operation.await_providers_retry(failure)
+        operation.escalated = True
+        _announce_failure(case, operation)
+    else:
+        fail(case, operation, failure)
+    if undone or (fact.reverses and source is not Source.REPLY):
+        concern = Concern.Kind.CAPTURE_FAILED if kind is CAPTURE else Concern.Kind.REFUND_FAILED
+        case.tell_staff(concern, operation, text, about=str(fact.at))
+    return applied(text)
+
+
+def _no_place_for(case: Case, attempt: Attempt, fact: facts.OperationFailed) -> Verdict | None:
+    assert fact.money
+    if attempt.is_open:
+        return early(f"A {fact.kind} failed, but we have not heard of the authorization yet.")
+    reserves = fact.kind is REFUND and fact.provider_may_retry
+    if reserves and fact.money.amount > attempt.amount_unrefunded:
+        return early("A refund may be retried for more than we know to be left.")
+    return None
+
+
+def untouched(case: Case, attempt: Attempt, fact: facts.Untouched) -> Verdict:
+    """A payment can be captured or cancelled only once, so unlike a refund, one that cannot be
+    resent and has visibly not happened is safe to try under a new key."""
+    stuck = case.open_on(attempt, CAPTURE, CANCEL)
+    if not stuck or not stuck.last_sent_at or stuck.acknowledged or agenda.may_send(case, stuck):
+        return stale()
+    if fact.at is None or fact.at < stuck.last_sent_at + timing.in_flight_bound():
+        return stale()
+    kind = OperationKind(stuck.kind)
+    failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, True, "The provider never carried it out.")
+    if len(case.operations_on(attempt, kind)) >= TRIES:
+        fail(case, stuck, failure)
+        return applied(f"The {kind} never happened.")
+    stuck.fail(failure)
+    stuck.replaced_by = case.open_operation(attempt, kind, stuck.amount, stuck.origin).id
+    return applied(f"The {kind} never happened, and will be sent under a new key.")
+
+
+def fail(case: Case, operation: Operation, failure: Failure) -> None:
+    operation.fail(failure)
+    _announce_failure(case, operation)
+    if operation.kind == REFUND and operation.origin == Operation.Origin.SYSTEM:
+        summary = "Money captured on a closed attempt could not be given back."
+        case.tell_staff(Concern.Kind.REFUND_FAILED, operation, summary)
+
+
+def flag_double_repayment(case: Case, attempt: Attempt) -> None:
+    repaid = sum(op.amount for op in case.operations_on(attempt, REFUND) if op.status != FAILED)
+    for dispute in case.disputes_on(attempt):
+        if repaid and dispute.status != dispute.Status.WON:
+            case.tell_staff(
+                Concern.Kind.REFUND_AND_DISPUTE,
+                attempt,
+                f"{case.money(repaid)} was refunded and the payment is also disputed, "
+                "so the shopper may be repaid twice.",
+                about=dispute.id,
+                at_stake=case.money(min(repaid, dispute.amount)),
+            )
+
+
+def _announce_failure(case: Case, operation: Operation) -> None:
+    if case.attempt_of(operation).is_closed:
+        return
+    if operation.kind == CAPTURE:
+        case.news.append(("payment.capture_failed", None))
+    elif operation.kind == REFUND:
+        # Told "failed", a shop would refund again while the provider is retrying the first.
+        case.news.append((f"refund.{operation.status}", operation))
+
+
+def _find(
+    case: Case,
+    attempt: Attempt,
+    kind: OperationKind,
+    operation_id: str,
+    reference: str,
+    money: Money | None,
+) -> Operation | None:
+    operation = operation_for(case, attempt, kind, operation_id=operation_id, reference=reference)
+    if operation and money and kind is not CANCEL and money.amount != operation.amount:
+        reason = f"The provider reports {money} for our {kind} of {case.money(operation.amount)}."
+        raise Objection(Concern.Kind.AMOUNT_DIFFERS, reason)
+    if operation and reference:
+        operation.provider_reference = reference
+    return operation
+
+
+def _add(
+    case: Case, attempt: Attempt, kind: OperationKind, money: Money, reference: str
+) -> Operation:
+    operation = case.draft_operation(attempt, kind, money.amount, Operation.Origin.PROVIDER)
+    operation.provider_reference = reference
+    case.operations.append(operation)
+    return operation
+
+
+def _is_fresh_success(operation: Operation, at: datetime | None) -> bool:
+    later = operation.as_of is None or (at is not None and at > operation.as_of)
+    if operation.status == SUCCEEDED and later:
+        operation.as_of = at  # So that a reversal from before this success is known to be stale.
+    return later and operation.status != SUCCEEDED
+
+
+def _is_fresh_failure(operation: Operation, fact: facts.OperationFailed) -> bool:
+    if operation.status == SUCCEEDED and not (fact.reverses or operation.closed_by_staff):
+        return False
+    if operation.as_of is None or fact.at is None:
+        return True
+    return fact.at > operation.as_of or (fact.at == operation.as_of and not operation.failure)
+
+
+def _succeed(case: Case, operation: Operation, at: datetime | None) -> None:
+    if operation.status == FAILED and not operation.replaced_by:
+        summary = f"A {operation.kind} that we had as failed went through after all."
+        case.tell_staff(Concern.Kind.CONTRADICTION, operation, summary)
+    operation.succeed()
+    operation.as_of = at
+    operation.replaced_by = ""

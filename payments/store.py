@@ -1,0 +1,152 @@
+"""Reads and writes cases.
+
+A change touches up to eight tables, and the ORM would spend a round trip and a compiled query on
+each. So a commit is hand-written SQL: one INSERT a table, all sent together. The models still
+define every column, constraint and trigger.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from typing import Any, TypeVar
+
+import orjson
+from django.db import OperationalError, connection, models, transaction
+from psycopg.errors import SerializationFailure
+
+from payments import agenda
+from payments.case import Case
+from payments.models import Attempt, Concern, Dispute, Operation, Payment
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+# In the order of writing. The payment comes first: its update takes the lock.
+_CHANGING: tuple[type[models.Model], ...] = (Payment, Attempt, Operation, Dispute)
+_PASS_THROUGH = "UPDATE payments_payment SET status = %s, revision = %s WHERE id = %s"
+
+
+class Outdated(Exception):
+    """Someone else changed the payment after this copy was read. Nothing was written."""
+
+
+def load(payment_id: str, *, lock: bool = False) -> Case:
+    return load_many([payment_id], lock=lock)[payment_id]
+
+
+def load_many(payment_ids: Collection[str], *, lock: bool = False) -> dict[str, Case]:
+    """Without the lock a copy may be outdated, even torn. `commit` refuses such a copy."""
+    # Locking in the order of ids keeps two batches from deadlocking.
+    payments = Payment.objects.filter(pk__in=payment_ids).order_by("pk")
+    if lock:
+        payments = payments.select_for_update(no_key=True)
+    cases = {payment.id: Case(payment) for payment in payments}
+    for attempt in Attempt.objects.filter(payment__in=cases).order_by("created_at", "pk"):
+        cases[attempt.payment_id].attempts.append(attempt)
+    for operation in Operation.objects.filter(payment__in=cases).order_by("created_at", "pk"):
+        cases[operation.payment_id].operations.append(operation)
+    for dispute in Dispute.objects.filter(payment__in=cases).order_by("created_at", "pk"):
+        cases[dispute.payment_id].disputes.append(dispute)
+    for case in cases.values():
+        _remember(case)
+    return cases
+
+
+def change(target: Case | str, decide: Callable[[Case], T]) -> tuple[Case, T]:
+    """Let `decide` change a payment, and commit that.
+
+    Given a case, it tries the copy in hand, which costs no read. If that copy turns out to be
+    outdated, or only an id was given, it locks the payment and decides on the present state.
+    """
+    if isinstance(target, Case):
+        try:
+            result = decide(target)
+            commit([target])
+        except Outdated:
+            target = target.payment.id
+        else:
+            return target, result
+    with transaction.atomic():
+        case = load(target, lock=True)
+        result = decide(case)
+        commit([case])
+    return case, result
+
+
+def commit(cases: Iterable[Case]) -> None:
+    """Write all that changed, with its evidence, its events and its next due time, or nothing."""
+    statements: list[str] = []
+    params: list[Any] = []
+    rows: dict[type[models.Model], list[Row]] = {model: [] for model in _CHANGING}
+    additions: dict[type[models.Model], list[Row]] = defaultdict(list)
+    changed = [case for case in cases if _schedule_and_compare(case)]
+    for case in changed:
+        payment = case.payment
+        # The database checks each step against the state machine, so it has to see each.
+        for status in case.states[:-1] if payment.id in case.stored else []:
+            payment.revision += 1
+            statements.append(_PASS_THROUGH)
+            params += [status, payment.revision, payment.id]
+        payment.revision += 1
+        for row in case.rows():
+            if (values := _values(row)) != case.stored.get(row.id):
+                rows[type(row)].append(values)
+        for addition in case.additions:
+            additions[type(addition)].append(_values(addition))
+    # Unique indexes are checked row by row: what closes must make room before the next opens.
+    rows[Operation].sort(key=lambda row: row["status"] in ("pending", "unknown"))
+    for model, batch in (rows | additions).items():
+        if batch:
+            statements.append(_insert(model))
+            params.append(orjson.dumps(batch).decode())
+    if statements:
+        _execute(statements, params)
+    for case in changed:
+        _remember(case)
+
+
+def _schedule_and_compare(case: Case) -> bool:
+    payment = case.payment
+    step = min(agenda.steps(case), key=lambda step: step.at, default=None)
+    payment.due_at = step and step.at
+    payment.due_provider = case.attempt_of(step.row).provider if step else ""
+    payment.crashes = 0
+    return bool(case.additions) or any(_values(r) != case.stored.get(r.id) for r in case.rows())
+
+
+def _execute(statements: list[str], params: list[Any]) -> None:
+    # PostgreSQL runs the statements of one message as one transaction.
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute(";".join(statements), params)
+    except OperationalError as error:
+        if isinstance(error.__cause__, SerializationFailure):
+            raise Outdated from error
+        raise
+
+
+def _remember(case: Case) -> None:
+    case.stored = {row.id: _values(row) for row in case.rows()}
+    case.additions.clear()
+    case.states.clear()
+
+
+def _values(row: models.Model) -> Row:
+    values = vars(row).copy()
+    del values["_state"]
+    return values
+
+
+@cache
+def _insert(model: type[models.Model]) -> str:
+    table = model._meta.db_table
+    names = [f'"{f.column}"' for f in model._meta.concrete_fields if not f.db_returning]
+    columns = ",".join(names)
+    sql = (
+        f"INSERT INTO {table} ({columns}) "
+        f"SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
+    )
+    if model in _CHANGING:
+        updates = ",".join(f"{name}=EXCLUDED.{name}" for name in names if name != '"id"')
+        return f"{sql} ON CONFLICT (id) DO UPDATE SET {updates}"
+    return f"{sql} ON CONFLICT (identity) DO NOTHING" if model is Concern else sql
