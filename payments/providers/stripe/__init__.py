@@ -1,0 +1,3 @@
+from payments.providers.stripe.client import Stripe
+
+__all__ = ["Stripe"]
