@@ -122,6 +122,23 @@ DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
 WEB_THREADS = env.int("WEB_THREADS", 384)
 REQUESTS_PER_MINUTE = env.int("REQUESTS_PER_MINUTE", 12_000)
 
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "ChargeOnce",
+    "DESCRIPTION": "Send a request again as often as you like. It takes effect once.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "PREPROCESSING_HOOKS": ["payments.api.schema.without_slashed_twins"],
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
 # Celery. Due times live in PostgreSQL: a task is only a nudge to go and look, so none needs an
 # argument that matters, a result or a second delivery.
 
@@ -130,3 +147,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = 16
+CELERY_BEAT_SCHEDULE = {
+    # A sweep that has waited this long has been overtaken by newer ones.
+    "poll": {"task": "payments.tasks.poll", "schedule": 0.5, "options": {"expires": 5}},
+}

@@ -1,6 +1,15 @@
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path, re_path
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
+
+from config.health import healthz
+from payments.api.base import no_such_endpoint
 
 urlpatterns = [
+    path("", include("payments.api.urls")),
+    re_path(r"^v1(?:/|$)", no_such_endpoint),
+    re_path(r"^healthz/?$", healthz),
+    path("openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),
+    re_path(r"^docs/?$", SpectacularSwaggerSplitView.as_view(url_name="schema")),
     path("admin/", admin.site.urls),
 ]

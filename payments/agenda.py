@@ -71,6 +71,11 @@ def may_send(case: Case, row: Attempt | Operation) -> bool:
     return row.first_sent_at is None or timezone.now() < row.first_sent_at + window
 
 
+def landed_by(row: Attempt | Operation) -> datetime:
+    """When the last send will have reached the provider, if it ever does."""
+    return (row.last_sent_at or row.created_at) + timing.in_flight_bound()
+
+
 def _for_open_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:
     can_look_up = case.provider_of(attempt).can_look_up
     if attempt.next_action and attempt.action_expires_at:
@@ -83,11 +88,10 @@ def _for_open_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:
     if may_send(case, attempt) and not (can_look_up and lookups_turn):
         yield Step(_next_poll(attempt), Do.SEND, attempt)
     elif can_look_up:
-        yield Step(_next_poll(attempt), Do.LOOK_UP, attempt)
+        yield Step(_next_lookup(attempt), Do.LOOK_UP, attempt)
     elif not attempt.acknowledged:
         # With no way to ask, a confirmed cancel is the only evidence that we can go and get.
-        landed = (attempt.last_sent_at or attempt.created_at) + timing.in_flight_bound()
-        yield from _void(case, attempt, not_before=landed)
+        yield from _void(case, attempt, not_before=landed_by(attempt))
     yield from _escalate(attempt, since=attempt.created_at, acknowledged=attempt.acknowledged)
 
 
@@ -144,7 +148,7 @@ def _for_open_operation(case: Case, operation: Operation) -> Iterator[Step]:
     if may_send(case, operation) and not (can_look_up and lookups_turn):
         yield Step(_next_poll(operation), Do.SEND, operation)
     elif can_look_up:
-        at = _next_watch(operation) if operation.acknowledged else _next_poll(operation)
+        at = _next_watch(operation) if operation.acknowledged else _next_lookup(operation)
         yield Step(at, Do.LOOK_UP, operation)
     attempt = case.attempt_of(operation)
     # 3-D Secure has its own deadline, and a cancel with no known hold has no money at stake.
@@ -168,6 +172,13 @@ def _next_poll(row: Attempt | Operation) -> datetime:
         return row.called_at + timing.lease()
     calls = row.send_count + row.lookup_count
     return row.called_at + timing.poll_delay(calls, age=row.called_at - row.created_at)
+
+
+def _next_lookup(row: Attempt | Operation) -> datetime:
+    # The first lookup after the request must have landed can be conclusive: do not put it off.
+    if row.called_at and not row.in_flight and row.called_at < landed_by(row):
+        return min(_next_poll(row), landed_by(row))
+    return _next_poll(row)
 
 
 def _next_watch(row: Attempt | Operation) -> datetime:

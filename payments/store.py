@@ -110,7 +110,8 @@ def _schedule_and_compare(case: Case) -> bool:
     step = min(agenda.steps(case), key=lambda step: step.at, default=None)
     payment.due_at = step and step.at
     payment.due_provider = case.attempt_of(step.row).provider if step else ""
-    payment.crashes = 0
+    if not any(row.in_flight for row in (*case.attempts, *case.operations)):
+        payment.crashes = 0
     return bool(case.additions) or any(_values(r) != case.stored.get(r.id) for r in case.rows())
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from django.utils import timezone
 
-from payments import timing
+from payments import agenda, timing
 from payments.case import Case
 from payments.documents import to_json
 from payments.door import operations
@@ -90,8 +90,7 @@ def declined(case: Case, attempt: Attempt, fact: facts.Declined) -> Verdict:
 def not_found(case: Case, attempt: Attempt, fact: facts.NoSuchPayment) -> Verdict:
     if not attempt.is_open or attempt.provider_reference or attempt.acknowledged:
         return stale("The provider found no such payment.")
-    landed = (attempt.last_sent_at or attempt.created_at) + timing.in_flight_bound()
-    if (fact.at or timezone.now()) < landed:
+    if (fact.at or timezone.now()) < agenda.landed_by(attempt):
         return stale("No such payment so far, but our request could still be on its way.")
     close(case, attempt, _NO_ANSWER, watch=True)
     return applied("The provider has no such payment. It will be voided if it turns up.")
@@ -147,6 +146,6 @@ def _decided(case: Case, attempt: Attempt) -> None:
     attempt.escalated = False
     if step := case.open_on(attempt, CONTINUE):
         step.succeed()
-    if attempt.send_count > 1 and attempt.last_sent_at and case.provider_of(attempt).can_look_up:
+    if attempt.send_count > 1 and case.provider_of(attempt).can_look_up:
         # Had the provider forgotten the key, each send would have made a payment of its own.
-        attempt.stale_since = attempt.last_sent_at + timing.in_flight_bound()
+        attempt.stale_since = agenda.landed_by(attempt)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from payments import agenda, timing
+from payments import agenda
 from payments.case import Case
 from payments.door.matching import operation_for
 from payments.door.verdict import Objection, Verdict, applied, early, stale
@@ -148,9 +148,9 @@ def untouched(case: Case, attempt: Attempt, fact: facts.Untouched) -> Verdict:
     """A payment can be captured or cancelled only once, so unlike a refund, one that cannot be
     resent and has visibly not happened is safe to try under a new key."""
     stuck = case.open_on(attempt, CAPTURE, CANCEL)
-    if not stuck or not stuck.last_sent_at or stuck.acknowledged or agenda.may_send(case, stuck):
+    if not stuck or stuck.acknowledged or agenda.may_send(case, stuck):
         return stale()
-    if fact.at is None or fact.at < stuck.last_sent_at + timing.in_flight_bound():
+    if fact.at is None or fact.at < agenda.landed_by(stuck):
         return stale()
     kind = OperationKind(stuck.kind)
     failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, True, "The provider never carried it out.")

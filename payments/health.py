@@ -1,0 +1,89 @@
+"""Which providers can take a new payment, and how much of this process each may tie up."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.conf import settings
+from django.utils import timezone
+
+from payments import timing
+from payments.models import Pause, ProviderState
+from payments.providers.protocol import Reply
+
+# Calls in a row with no answer before a provider is passed over.
+SILENCES_TO_AVOID = 5
+
+_lock = threading.Lock()
+_calls_in_flight: Counter[str] = Counter()
+_silences: Counter[str] = Counter()
+
+
+class Conditions(NamedTuple):
+    paused: frozenset[str]
+    avoid_until: dict[str, datetime]
+
+    def avoids(self, provider: str) -> bool:
+        until = self.avoid_until.get(provider)
+        return until is not None and timezone.now() < until
+
+
+def conditions() -> Conditions:
+    """At most a second old, which spares every payment two queries."""
+    return _conditions_at(int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _conditions_at(second: int) -> Conditions:
+    avoided = ProviderState.objects.values_list("provider", "avoid_until")
+    return Conditions(
+        paused=frozenset(Pause.objects.values_list("scope", flat=True)),
+        avoid_until={provider: until for provider, until in avoided if until},
+    )
+
+
+def pause(scope: str, *, reason: str, actor: str) -> None:
+    Pause.objects.get_or_create(scope=scope, defaults={"reason": reason, "paused_by": actor})
+    _conditions_at.cache_clear()
+
+
+def resume(scope: str) -> None:
+    Pause.objects.filter(scope=scope).delete()
+    _conditions_at.cache_clear()
+
+
+def observe(provider: str, reply: Reply) -> None:
+    """Any answer shows that a provider is alive, even a decline or an error of its own."""
+    if not reply.transcripts:
+        return
+    silent = reply.transcripts[-1].status in (None, 502, 503, 504)
+    with _lock:
+        _silences[provider] = silences = _silences[provider] + 1 if silent else 0
+    avoid = silences >= SILENCES_TO_AVOID
+    if avoid != conditions().avoids(provider) and (avoid or not silent):
+        until = timezone.now() + timing.avoidance() if avoid else None
+        ProviderState.objects.update_or_create(provider=provider, defaults={"avoid_until": until})
+        _conditions_at.cache_clear()
+
+
+def has_room(provider: str) -> bool:
+    # Equal shares, with one left over for webhooks, reads and the health check.
+    share: int = settings.WEB_THREADS // (len(settings.PROVIDERS) + 1)
+    return _calls_in_flight[provider] < max(share, 1)
+
+
+@contextmanager
+def room_for_call(provider: str) -> Iterator[bool]:
+    with _lock:
+        admitted = has_room(provider)
+        _calls_in_flight[provider] += admitted
+    try:
+        yield admitted
+    finally:
+        with _lock:
+            _calls_in_flight[provider] -= admitted
