@@ -122,7 +122,7 @@ DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
 WEB_THREADS = env.int("WEB_THREADS", 384)
 REQUESTS_PER_MINUTE = env.int("REQUESTS_PER_MINUTE", 12_000)
 
-REST_FRAMEWORK = {
+REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "UNAUTHENTICATED_USER": None,

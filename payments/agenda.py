@@ -98,7 +98,8 @@ def _for_open_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:
 def _for_hold(case: Case, winner: Attempt) -> Iterator[Step]:
     if case.open_on(winner, CAPTURE, CANCEL):
         return
-    assert winner.won_at and winner.hold_expires_at
+    assert winner.won_at
+    assert winner.hold_expires_at
     if case.payment.capture_mode == Payment.CaptureMode.MANUAL:
         if not winner.warned_of_expiry:
             yield Step(winner.hold_expires_at - timing.HOLD_WARNING, Do.WARN_OF_EXPIRY, winner)

@@ -83,7 +83,7 @@ def _resume(
 ) -> Answer:
     assert key.payment_id
     busy = idempotency.is_busy(key)
-    # The lock is for a whole picture: an answer that becomes final must never come from half of one.
+    # Under the lock, because an answer that becomes final must not come from a torn copy.
     case, answer = store.change(key.payment_id, lambda case: describe(case, key))
     if answer.is_final:
         return answer

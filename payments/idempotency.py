@@ -71,7 +71,7 @@ def _begin(key: IdempotencyKey, begin: Callable[[], Answer]) -> Answer:
     except refusals.Refusal as refusal:
         if not refusal.final:
             raise
-        key.payment_id, key.operation_id, key.busy_until = None, "", None
+        key.payment, key.operation_id, key.busy_until = None, "", None
         key.status_code, key.answer = refusal.status, to_json(refusal.document())
         key.save(force_insert=True)
         return Answer(refusal.status, key.answer)

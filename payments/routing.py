@@ -69,6 +69,7 @@ def fail_over(case: Case, checkout: Checkout) -> None:
         return
     failed = case.lead
     assert failed.position is not None
+    assert failed.failure
     if _open_attempt(case, _options(case.payment, checkout, start=failed.position + 1)):
         why = failed.failure["detail"] or failed.failure["code"]
         text = f"Moved on from {failed.provider}, which took no money ({why}), to"

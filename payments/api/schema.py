@@ -167,7 +167,7 @@ def _get(name: str, summary: str, answer: Any, *query: Any) -> Callable[[Any], A
         operation_id=name,
         summary=summary,
         tags=["Payments"],
-        parameters=query,
+        parameters=list(query),
         responses={200: answer} | problems({}),
     )
 

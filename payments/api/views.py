@@ -55,7 +55,8 @@ class PaymentEndpoint(StorefrontView):
         if "before" in query:
             rows = rows.filter(pk__lt=query["before"])
         found = list(rows.order_by("-pk")[: query["limit"] + 1])
-        shown, following = found[: query["limit"]], None
+        shown: list[Row] = found[: query["limit"]]
+        following = None
         if len(found) > len(shown):
             rest = urlencode(query | {"before": shown[-1].pk})
             following = f"{settings.PUBLIC_URL}{self.request.path}?{rest}"

@@ -102,7 +102,7 @@ class Payment(models.Model):
             pgtrigger.Trigger(
                 name="revision_counts_up",
                 when=pgtrigger.Before,
-                operation=pgtrigger.UpdateOf("revision"),
+                operation=pgtrigger.UpdateOf("revision"),  # type: ignore[no-untyped-call]
                 condition=pgtrigger.Condition("NEW.revision <> OLD.revision + 1"),
                 func="RAISE serialization_failure USING MESSAGE = 'the payment has moved on';",
             ),
