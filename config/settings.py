@@ -121,6 +121,8 @@ DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
 
 WEB_THREADS = env.int("WEB_THREADS", 384)
 REQUESTS_PER_MINUTE = env.int("REQUESTS_PER_MINUTE", 12_000)
+# How long a storefront's webhook endpoint has to answer.
+DELIVERY_TIMEOUT = timedelta(seconds=env.float("DELIVERY_TIMEOUT_SECONDS", 15))
 
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [],
@@ -150,4 +152,6 @@ CELERY_WORKER_CONCURRENCY = 16
 CELERY_BEAT_SCHEDULE = {
     # A sweep that has waited this long has been overtaken by newer ones.
     "poll": {"task": "payments.tasks.poll", "schedule": 0.5, "options": {"expires": 5}},
+    "inbox": {"task": "webhooks.tasks.process_inbox", "schedule": 0.5, "options": {"expires": 5}},
+    "deliver": {"task": "webhooks.tasks.deliver", "schedule": 0.5, "options": {"expires": 5}},
 }

@@ -7,6 +7,7 @@ from payments.api.base import no_such_endpoint
 
 urlpatterns = [
     path("", include("payments.api.urls")),
+    path("", include("webhooks.urls")),
     re_path(r"^v1(?:/|$)", no_such_endpoint),
     re_path(r"^healthz/?$", healthz),
     path("openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),
