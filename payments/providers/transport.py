@@ -114,7 +114,7 @@ class Transport:
     ) -> None:
         self.base = base.strip().rstrip("/")
         self.timeout = timeout
-        self._origin = _checked_origin(self.base)
+        self._origin = _checked_origin(self.base, has_credentials=bool(credentials))
         if not all(v.strip() and v.isascii() and v.isprintable() for v in credentials.values()):
             raise ImproperlyConfigured(f"The key for {self._origin} is blank or not plain text.")
         self._headers = {"User-Agent": "ChargeOnce", **credentials}
@@ -206,14 +206,13 @@ def _describe(error: BaseException, outside: BaseException | None) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _checked_origin(base: str) -> str:
+def _checked_origin(base: str, *, has_credentials: bool) -> str:
     parts = urlsplit(base)
     if parts.username or parts.query or parts.fragment:
         raise ImproperlyConfigured("A provider's base URL takes no login, query or fragment.")
     host = parts.hostname or ""
-    if not (parts.scheme == "https" and host) and not (
-        parts.scheme == "http" and _is_loopback(host)
-    ):
+    schemes = ("https",) if has_credentials and not _is_loopback(host) else ("https", "http")
+    if not host or parts.scheme not in schemes:
         raise ImproperlyConfigured(
             f"{base!r} must start with https://, since it is sent credentials. "
             "Plain http is for loopback only."
