@@ -14,6 +14,7 @@ class WebhookStatus(models.TextChoices):
     DOUBTED = "doubted", "Sent to staff"
     UNMATCHED = "unmatched", "Not matched yet"
     FOREIGN = "foreign", "Not ours"
+    IGNORED = "ignored"
     FAILING = "failing"
     PARKED = "parked"
 

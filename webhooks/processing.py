@@ -79,7 +79,9 @@ def _match(provider: str, events: list[WebhookEvent], news: dict[int, Sequence[F
         if event.payment_id:
             continue
         reference = next(filter(None, map(_only_reference, news[event.pk])), "")
-        if reference and blind_since and blind_since <= event.received_at:
+        if not payment_ids:
+            _mark(event, WebhookStatus.IGNORED, "Nothing in it that we act on.", awaits="")
+        elif reference and blind_since and blind_since <= event.received_at:
             outcome = "It may be about a payment whose provider has not answered us yet."
             _mark(event, WebhookStatus.UNMATCHED, outcome, awaits=reference)
         else:

@@ -55,7 +55,7 @@ class Migration(migrations.Migration):
                 ('type', models.CharField(max_length=100)),
                 ('body', models.TextField()),
                 ('received_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('status', models.CharField(choices=[('received', 'Received'), ('applied', 'Applied'), ('stale', 'Nothing new'), ('early', 'Waiting for earlier news'), ('doubted', 'Sent to staff'), ('unmatched', 'Not matched yet'), ('foreign', 'Not ours'), ('failing', 'Failing'), ('parked', 'Parked')], db_default='received', max_length=9)),
+                ('status', models.CharField(choices=[('received', 'Received'), ('applied', 'Applied'), ('stale', 'Nothing new'), ('early', 'Waiting for earlier news'), ('doubted', 'Sent to staff'), ('unmatched', 'Not matched yet'), ('foreign', 'Not ours'), ('ignored', 'Ignored'), ('failing', 'Failing'), ('parked', 'Parked')], db_default='received', max_length=9)),
                 ('outcome', models.TextField(blank=True, db_default='')),
                 ('processed_at', models.DateTimeField(null=True)),
                 ('due_at', models.DateTimeField(default=django.utils.timezone.now, null=True)),
