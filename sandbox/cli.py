@@ -1,0 +1,118 @@
+"""`chargeonce demo`, `chargeonce dev` and `chargeonce local COMMAND`."""
+
+import argparse
+import os
+import signal
+import time
+from importlib import import_module
+from types import FrameType
+
+from django.db import connections
+
+from config.cli import manage
+from sandbox.stack import Stack, StackError, environment
+from sandbox.stack.folders import state_dir
+from sandbox.stack.messages import say
+from sandbox.stack.ports import is_free
+
+USUAL_PORT = 8000
+# These need none of the state folder's servers; the chaos run starts a stack of its own.
+SERVERLESS_COMMANDS = ("chaos", "help", "version", "--version")
+# These are about the schema, so it is left as they find it.
+MIGRATION_COMMANDS = ("makemigrations", "migrate", "showmigrations", "sqlmigrate")
+WATCH_SECONDS = 1
+
+
+def main(args: list[str]) -> int:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
+            signal.signal(number, _unwind)
+    try:
+        match args:
+            case ["demo" | "dev" as name, *options]:
+                command = demo if name == "demo" else dev
+                parser = argparse.ArgumentParser(f"chargeonce {name}", description=command.__doc__)
+                parser.parse_args(options)
+                return command()
+            case ["local", *rest] | [*rest]:
+                local(rest)
+    except (StackError, OSError) as error:
+        say(f"chargeonce: {error}")
+        return 1
+    return 0
+
+
+def demo() -> int:
+    """Play checkouts with faults against simulated providers, and print what happened."""
+    with Stack(state_dir(), port=_port()) as stack:
+        stack.serve()
+        status: int = import_module("sandbox.demo").play(stack)
+        return status
+
+
+def dev() -> int:
+    """Serve ChargeOnce and simulated providers on the demo's data until interrupted."""
+    with Stack(state_dir(), port=_port(), env=environment.provider_settings()) as stack:
+        stack.serve()
+        _print_addresses(stack)
+        while all(process.running for process in stack.processes):
+            time.sleep(WATCH_SECONDS)
+        raise next(each for each in stack.processes if not each.running).failure("has ended")
+
+
+def local(args: list[str]) -> None:
+    """Run a management command against the local stack."""
+    if not args or args[0] in SERVERLESS_COMMANDS or {"-h", "--help"} & set(args):
+        environment.adopt(environment.without_servers())
+        manage(args)
+        return
+    settings = environment.provider_settings()
+    migrate = args[0] not in MIGRATION_COMMANDS
+    with Stack(state_dir(), port=_port(), env=settings, migrate=migrate) as stack:
+        environment.adopt(stack.env)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # `shell` expects the usual.
+        try:
+            manage(args)
+        except KeyboardInterrupt:
+            _unwind(signal.SIGINT, None)
+        finally:
+            _close_database_pools()
+
+
+def _print_addresses(stack: Stack) -> None:
+    rows = {
+        "API": f"{stack.url}/v1",
+        "API docs": f"{stack.url}/docs",
+        "Admin": f"{stack.url}/admin/",
+        **{
+            f"{name.title()} simulator": stack.env[f"{name.upper()}_API_BASE"]
+            for name in stack.simulators
+        },
+        "Logs": str(stack.state_dir / "logs"),
+    }
+    print(*(f"{label:<18}{value}" for label, value in rows.items()), sep="\n", flush=True)
+    say("Serving until you press Ctrl-C.")
+
+
+def _port() -> int | None:
+    if chosen := os.environ.get("PORT"):
+        if not (chosen.isdecimal() and 0 < int(chosen) < 2**16):
+            raise StackError(f"PORT must be a number from 1 to 65535, not {chosen!r}.")
+        return int(chosen)
+    # Stacks with folders of their own may start side by side, and must not race for one port.
+    return USUAL_PORT if not os.environ.get("STATE_DIR") and is_free(USUAL_PORT) else None
+
+
+def _close_database_pools() -> None:
+    """Before PostgreSQL stops, or they would complain and try to reconnect."""
+    from django.conf import settings
+
+    if settings.configured:
+        for connection in connections.all(initialized_only=True):
+            connection.close()
+            connection.close_pool()  # type: ignore[attr-defined]
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    """Leave through every `with` block, so that the servers are stopped in order."""
+    raise SystemExit(128 + number)
