@@ -147,11 +147,23 @@ SPECTACULAR_SETTINGS = {
 CELERY_BROKER_URL = REDIS_URL
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
+# A frozen Redis must fail like a dead one, not hang its callers for good.
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 5}
+# Threads share one database pool. Under prefork, Celery would rebuild it for every task.
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = 16
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # Celery warns unless it is.
+_SWEEP = {
+    "schedule": 0.5,
+    "options": {
+        # A sweep that has waited this long has been overtaken by newer ones.
+        "expires": 5,
+        # Beat waits for Redis to return, rather than log a traceback for each sweep.
+        "retry_policy": {"max_retries": None, "interval_start": 0.5, "interval_step": 0},
+    },
+}
 CELERY_BEAT_SCHEDULE = {
-    # A sweep that has waited this long has been overtaken by newer ones.
-    "poll": {"task": "payments.tasks.poll", "schedule": 0.5, "options": {"expires": 5}},
-    "inbox": {"task": "webhooks.tasks.process_inbox", "schedule": 0.5, "options": {"expires": 5}},
-    "deliver": {"task": "webhooks.tasks.deliver", "schedule": 0.5, "options": {"expires": 5}},
+    "poll": {"task": "payments.tasks.poll", **_SWEEP},
+    "inbox": {"task": "webhooks.tasks.process_inbox", **_SWEEP},
+    "deliver": {"task": "webhooks.tasks.deliver", **_SWEEP},
 }
