@@ -7,6 +7,7 @@ import time
 from importlib import import_module
 from types import FrameType
 
+from django.conf import settings
 from django.db import connections
 
 from config.cli import manage
@@ -66,9 +67,9 @@ def local(args: list[str]) -> None:
         environment.adopt(environment.without_servers())
         manage(args)
         return
-    settings = environment.provider_settings()
+    providers = environment.provider_settings()
     migrate = args[0] not in MIGRATION_COMMANDS
-    with Stack(state_dir(), port=_port(), env=settings, migrate=migrate) as stack:
+    with Stack(state_dir(), port=_port(), env=providers, migrate=migrate) as stack:
         environment.adopt(stack.env)
         signal.signal(signal.SIGINT, signal.default_int_handler)  # `shell` expects the usual.
         try:
@@ -84,10 +85,7 @@ def _print_addresses(stack: Stack) -> None:
         "API": f"{stack.url}/v1",
         "API docs": f"{stack.url}/docs",
         "Admin": f"{stack.url}/admin/",
-        **{
-            f"{name.title()} simulator": stack.env[f"{name.upper()}_API_BASE"]
-            for name in stack.simulators
-        },
+        **{f"{name.title()} simulator": each.url for name, each in stack.simulators.items()},
         "Logs": str(stack.state_dir / "logs"),
     }
     print(*(f"{label:<18}{value}" for label, value in rows.items()), sep="\n", flush=True)
@@ -105,8 +103,6 @@ def _port() -> int | None:
 
 def _close_database_pools() -> None:
     """Before PostgreSQL stops, or they would complain and try to reconnect."""
-    from django.conf import settings
-
     if settings.configured:
         for connection in connections.all(initialized_only=True):
             connection.close()

@@ -1,4 +1,4 @@
-"""A pytest plugin that gives each run its own PostgreSQL and Redis, and the fixtures that need them.
+"""A pytest plugin that gives each run its own PostgreSQL and Redis, real processes and a browser.
 
 pyproject.toml loads it with `-p`, since a conftest.py is read only after Django's settings are.
 """
@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from config.cli import PROVIDER_KEYS
+from sandbox.simulators import credentials
 from sandbox.stack import Stack, StackError, databases, environment, programs
 from sandbox.stack.plan import Plan
 from sandbox.stack.ports import LOOPBACK, free_port, http_url
@@ -63,11 +64,8 @@ def start_servers(cleanup):
         database_url=databases.prepare(postgres.url, databases.MAIN, migrate=None),
         redis_url=redis.url,
     )
-    with suppress(ImportError):
-        from sandbox.simulators import credentials
-
-        for provider in PROVIDER_KEYS:
-            env |= credentials.environment(provider, http_url(port))
+    for provider in PROVIDER_KEYS:
+        env |= credentials.environment(provider, http_url(port))
     return env | {"STATE_DIR": str(tenancy.folder / "state")}
 
 

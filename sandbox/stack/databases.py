@@ -21,7 +21,7 @@ CONNECT_SECONDS = 10
 
 
 def connect(url: str) -> psycopg.Connection[tuple[Any, ...]]:
-    # Spelled out so that the caller's PGHOSTADDR or PGSSLMODE, meant for another server, has no say.
+    # Spelled out, so that a PGHOSTADDR or PGSSLMODE meant for another server has no say.
     return psycopg.connect(
         url, autocommit=True, hostaddr=LOOPBACK, sslmode="disable", connect_timeout=CONNECT_SECONDS
     )

@@ -10,9 +10,11 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from config.cli import PROVIDER_KEYS
+from sandbox.simulators import credentials
+from sandbox.simulators.remote import Remote
 from sandbox.stack import databases, environment
 from sandbox.stack.folders import PROCFILE, locked, write_private
 from sandbox.stack.messages import StackError, say
@@ -69,7 +71,7 @@ class Stack:
         self._cluster = cluster
         self._migrate = self._run_migrations if migrate else None
         self._started: Counter[str] = Counter()
-        self.simulators: dict[str, Any] = {}
+        self.simulators: dict[str, Remote] = {}
         self.simulator_processes: dict[str, Process] = {}
         self.processes: list[Process] = []
 
@@ -115,6 +117,8 @@ class Stack:
             raise StackError(f"Port {port} is in use. Set PORT to another.")
         env = {**(env or {}), "PORT": str(port)}
         web = self._application(Web, "web", env, is_ready=partial(_is_healthy, port))
+        # Every Gunicorn of this user would otherwise claim the same socket in the home folder.
+        web.command = [*web.command, "--no-control-socket"]
         web.url = http_url(port)
         web.start(wait=wait)
         return web
@@ -153,10 +157,10 @@ class Stack:
         self.redis = Redis(self._tenancy, plan.ports["redis"], plan.password)
         self.redis.start(wait=False)
         self._share_provider_settings()
-        credentials: dict[str, str] = {}
+        simulated: dict[str, str] = {}
         for provider, key in PROVIDER_KEYS.items():
             if not self._settings.get(key):
-                credentials |= self._start_simulator(provider)
+                simulated |= self._start_simulator(provider)
         if not self._cluster:
             self._postgres = Postgres(self._tenancy, plan.ports["postgres"], plan.password)
             self._postgres.start()
@@ -167,7 +171,7 @@ class Stack:
             database_url=server_url,
             redis_url=self.redis.url,
         )
-        self.env = own | {"STATE_DIR": str(self.state_dir)} | credentials | self._settings
+        self.env = own | {"STATE_DIR": str(self.state_dir)} | simulated | self._settings
         self.env["DATABASE_URL"] = (
             database.enter_context(databases.temporary(server_url, self._migrate))
             if self._cluster
@@ -201,12 +205,6 @@ class Stack:
             write_private(path, json.dumps(ours))
 
     def _start_simulator(self, provider: str) -> dict[str, str]:
-        try:
-            import sandbox.simulators.__main__ as _  # noqa
-            from sandbox.simulators.credentials import environment as credentials
-            from sandbox.simulators.remote import Remote
-        except ImportError:
-            return {}
         port = self._plan.ports[provider]
         options = ["--port", str(port), "--webhook-url", f"{self.url}/webhooks/{provider}"]
         if self._seed is not None:
@@ -222,7 +220,7 @@ class Stack:
         )
         simulator.start(wait=False)
         self.simulators[provider] = Remote(http_url(port))
-        return dict(credentials(provider, http_url(port)))
+        return credentials.environment(provider, http_url(port))
 
     def _run_migrations(self, database_url: str) -> None:
         if not self._tenancy.throwaway:
