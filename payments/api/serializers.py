@@ -21,7 +21,9 @@ class PaymentMethodSerializer(Strict):
     data = Object(  # type: ignore[assignment]
         32_000, validators=[no_card_number], help_text="What Adyen's Drop-in yields.", **OPTIONAL
     )
-    customer = Text(help_text="The provider's id for the shopper.", **OPTIONAL)
+    customer = Text(
+        validators=[no_card_number], help_text="The provider's id for the shopper.", **OPTIONAL
+    )
     save = Flag(default=False)  # type: ignore[assignment]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

@@ -67,11 +67,12 @@ def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operatio
     named = _find(case, attempt, CAPTURE, fact.operation_id, fact.reference, fact.money)
     if named and not named.replaced_by:
         return named
-    # Whoever asked for it, a capture of the very amount that we want is the one we are waiting for.
-    waiting = case.open_on(attempt, CAPTURE)
-    if waiting and waiting.amount == fact.money.amount and not waiting.provider_reference:
-        waiting.provider_reference = fact.reference
-        return waiting
+    # Whoever asked for it, a capture of the very amount that we expect is the one we expect.
+    for capture in case.operations_on(attempt, CAPTURE):
+        expected = capture.status != FAILED and not capture.provider_reference
+        if expected and capture.amount == fact.money.amount:
+            capture.provider_reference = fact.reference
+            return capture
     return named
 
 

@@ -254,6 +254,7 @@ class Operation(ProviderCall):
                 condition=~Q(provider_reference=""),
                 name="operation_by_reference",
             ),
+            models.Index(fields=["created_at"], condition=Q(kind="refund"), name="refund_by_time"),
         ]
         triggers = [
             never_deleted(),

@@ -36,6 +36,7 @@ class Dispute(models.Model):
                 fields=["provider_reference", "attempt"], name="one_row_per_dispute"
             )
         ]
+        indexes = [models.Index(fields=["status", "respond_by"], name="dispute_by_deadline")]
         triggers = [never_deleted()]
 
     def __str__(self) -> str:

@@ -1,6 +1,7 @@
 import pgtrigger
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.fields.json import KT
 from django.utils import timezone
 from django_fsm import FSMField, transition
 
@@ -92,6 +93,20 @@ class Payment(models.Model):
                 fields=["due_provider", "due_at"],
                 condition=Q(due_at__isnull=False),
                 name="payment_due",
+            ),
+            # For the back office's lists and search.
+            models.Index(fields=["created_at"], name="payment_by_time"),
+            models.Index(
+                fields=["status", "created_at"],
+                condition=~Q(status=Status.CAPTURED),
+                name="payment_by_status",
+            ),
+            models.Index(fields=["amount", "created_at"], name="payment_by_amount"),
+            models.Index(
+                KT("card__last4"),
+                "created_at",
+                condition=Q(card__isnull=False),
+                name="payment_by_last4",
             ),
         ]
         triggers = [

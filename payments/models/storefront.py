@@ -1,10 +1,13 @@
+from django.core.validators import URLValidator
 from django.db import models
 from django.utils import timezone
 
 
 class Storefront(models.Model):
     name = models.CharField(max_length=100, unique=True)
-    webhook_url = models.URLField(max_length=1000, blank=True)
+    webhook_url = models.CharField(
+        "webhook URL", max_length=1000, blank=True, validators=[URLValidator(["https", "http"])]
+    )
     # Kept readable, because we sign with it.
     webhook_secret = models.CharField(max_length=100, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
