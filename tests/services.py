@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import pytest
+from django.db import connections
 
 from config.cli import PROVIDER_KEYS
 from sandbox.simulators import credentials
@@ -105,6 +106,7 @@ def chromium():
         )
         yield browser
         browser.close()
+        connections.close_all()  # Django keeps separate ones while there is an event loop.
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 from config.cli import PROVIDER_KEYS
 from sandbox.simulators import credentials
 from sandbox.simulators.remote import Remote
+from sandbox.simulators.simulator import PROVIDERS
 from sandbox.stack import databases, environment
 from sandbox.stack.folders import PROCFILE, locked, write_private
 from sandbox.stack.messages import StackError, say
@@ -158,8 +159,8 @@ class Stack:
         self.redis.start(wait=False)
         self._share_provider_settings()
         simulated: dict[str, str] = {}
-        for provider, key in PROVIDER_KEYS.items():
-            if not self._settings.get(key):
+        for provider in PROVIDERS:
+            if not self._settings.get(PROVIDER_KEYS[provider]):
                 simulated |= self._start_simulator(provider)
         if not self._cluster:
             self._postgres = Postgres(self._tenancy, plan.ports["postgres"], plan.password)

@@ -29,7 +29,7 @@ def test_web_servers_can_be_paused_killed_and_restarted_and_end_with_the_stack(c
 
         second.pause()
         started = set(psutil.Process().children(recursive=True)) - before
-    assert len(started) >= 7
+    assert len(started) >= 6  # Two Gunicorns with a worker each, Redis and the simulators.
     assert not [process for process in started if alive(process)]
     assert not stack.state_dir.exists()
     with pytest.raises(psycopg.OperationalError, match="does not exist"):
