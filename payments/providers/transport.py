@@ -24,7 +24,7 @@ from requests.utils import DEFAULT_CA_BUNDLE_PATH, get_environ_proxies, select_p
 from payments.providers.connections import POOL_CLASSES, current_call
 from payments.providers.facts import Fact, NeverLeft, Unknown
 from payments.providers.fields import LONGEST_TEXT, Fields, storable
-from payments.providers.protocol import Transcript
+from payments.providers.protocol import Request, Transcript
 
 # One for each thread that may be calling this provider. Any more are opened and not kept.
 KEPT_CONNECTIONS = 160
@@ -147,6 +147,11 @@ class Transport:
             exchange.never_left = current_call.failed_to_connect
         exchange.duration = timedelta(seconds=time.monotonic() - started)
         return exchange
+
+    def post(self, request: Request, *, key: str) -> tuple[Exchange, Transcript]:
+        headers = request.headers | {"Idempotency-Key": key}
+        exchange = self.call("POST", request.url, body=request.body, headers=headers)
+        return exchange, self.transcript(exchange, masked_request=request.masked_body)
 
     def _send(self, request: requests.PreparedRequest, exchange: Exchange) -> None:
         seconds = self.timeout.total_seconds()

@@ -1,6 +1,7 @@
 """Stripe, through PaymentIntents with manual capture."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from django.core.exceptions import ImproperlyConfigured
@@ -51,12 +52,8 @@ class Stripe:
     def send(self, request: Request, *, key: str, subject: Subject) -> Reply:
         # A key holds for the whole account, so a stored request can follow a changed base URL.
         url = f"{self.transport.base}/v1/{request.url.rpartition('/v1/')[2]}"
-        headers = request.headers | {"Idempotency-Key": key}
-        exchange = self.transport.call("POST", url, body=request.body, headers=headers)
-        return Reply(
-            read_reply(exchange, subject, self.livemode),
-            [self.transport.transcript(exchange, masked_request=request.masked_body)],
-        )
+        exchange, transcript = self.transport.post(replace(request, url=url), key=key)
+        return Reply(read_reply(exchange, subject, self.livemode), [transcript])
 
     def look_up(self, subject: Subject) -> Reply:
         return Lookup(self.transport, subject, self.livemode).run()

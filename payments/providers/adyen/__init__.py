@@ -1,0 +1,3 @@
+from payments.providers.adyen.client import Adyen
+
+__all__ = ["Adyen"]

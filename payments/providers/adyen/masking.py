@@ -1,0 +1,23 @@
+"""Removes card data and what would let a reader of our evidence act. JSON stays valid."""
+
+import re
+
+from payments.providers.transport import MASK
+
+_SECRET_FIELDS = (
+    r"encrypted\w{1,30}",
+    r"(?:applePay|googlePay|authorisation|donation)Token|token",
+    r"paymentData|threeDSPaymentData|nativeRedirectData|sdkData|fastlaneData|clientData",
+    r"MD|PaReq|PaRes|payload|redirectResult|threeDSResult|threeds2\.(?:challengeResult|fingerprint)",
+    r"cavv",
+    # It covers no time, so whoever had it could send the event again with another date.
+    r"hmacSignature",
+)
+# With no closing quote, so that it also works on a body that was cut short.
+_FIELD = re.compile(rf'("(?:{"|".join(_SECRET_FIELDS)})"\s*:\s*")(?:[^"\\]++|\\.)++')
+_IN_URL = re.compile(r'(redirectData=|MD=|PaReq=)[^"&\s\\]+')
+
+
+def mask(text: str) -> str:
+    text = _FIELD.sub(rf"\1{MASK}", text)
+    return _IN_URL.sub(rf"\1{MASK}", text) if "=" in text else text

@@ -1,0 +1,129 @@
+"""The requests that we send to Adyen."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, assert_never
+from urllib.parse import quote
+
+import orjson
+from django.conf import settings
+
+from payments.money import Money
+from payments.providers.adyen import browser_data
+from payments.providers.adyen.masking import mask
+from payments.providers.adyen.units import UNITS
+from payments.providers.facts import OperationKind
+from payments.providers.protocol import InvalidInput, Purchase, Request, Subject
+
+# How long Adyen lets a payment be cancelled by our reference instead of its own.
+TECHNICAL_CANCEL_WINDOW = timedelta(hours=24)
+
+
+def authorization(base: str, account: str, purchase: Purchase) -> Request:
+    # Adyen insists on a return URL even when there is no shopper to send anywhere.
+    return_url = purchase.return_url or f"{settings.PUBLIC_URL}/"
+    body = {
+        **_shopper(purchase.shopper),
+        **_payment_method(purchase),
+        "merchantAccount": account,
+        "reference": purchase.attempt_id,
+        "merchantOrderReference": purchase.order_reference,
+        "amount": _amount(purchase.money),
+        "returnUrl": _within(return_url, 1024, "return_url"),
+        # Without this the account's setting decides, and its default is to capture at once.
+        "additionalData": {"manualCapture": "true"},
+    }
+    return post(f"{base}/payments", body)
+
+
+def operation(base: str, account: str, subject: Subject) -> Request | None:
+    body: dict[str, Any] = {"merchantAccount": account, "reference": subject.operation_id}
+    payment_url = f"{base}/payments/{quote(subject.payment_reference, safe='')}"
+    match subject.kind:
+        case None:
+            return None
+        case OperationKind.CONTINUE:
+            return post(f"{base}/payments/details", browser_data.completion(subject.details or {}))
+        case OperationKind.CAPTURE:
+            return post(f"{payment_url}/captures", body | {"amount": _amount(subject.money)})
+        case OperationKind.REFUND:
+            return post(f"{payment_url}/refunds", body | {"amount": _amount(subject.money)})
+        case OperationKind.CANCEL:
+            if subject.payment_reference:
+                return post(f"{payment_url}/cancels", body)
+            sent_at = subject.last_sent_at or subject.first_sent_at
+            if sent_at and datetime.now(UTC) - sent_at >= TECHNICAL_CANCEL_WINDOW:
+                return None
+            return post(f"{base}/cancels", body | {"paymentReference": subject.attempt_id})
+        case _:
+            assert_never(subject.kind)
+
+
+def post(url: str, fields: Mapping[str, Any]) -> Request:
+    try:
+        body = orjson.dumps(fields).decode()
+    except orjson.JSONEncodeError as error:
+        raise InvalidInput(f"The request cannot be written as JSON for Adyen: {error}.") from error
+    headers = {"Content-Type": "application/json"}
+    return Request(url=url, body=body, masked_body=mask(body), headers=headers)
+
+
+def _amount(money: Money) -> dict[str, Any]:
+    return {"value": UNITS.to_provider(money), "currency": money.currency}
+
+
+def _payment_method(purchase: Purchase) -> dict[str, Any]:
+    method = purchase.method
+    if bool(method.token) == (method.data is not None):
+        raise InvalidInput("Adyen takes either a token or data.")
+    if method.data is not None:
+        fields = browser_data.submission(method.data)
+    else:
+        token = _within(method.token, 64, "token")
+        fields = {"paymentMethod": {"type": "scheme", "storedPaymentMethodId": token}}
+
+    stored = "storedPaymentMethodId" in fields["paymentMethod"]
+    saving = (fields.pop("storePaymentMethod", False) or method.save) and not stored
+    if saving and not method.customer:
+        raise InvalidInput("Saving a card at Adyen needs a customer.")
+    if method.customer:
+        fields["shopperReference"] = _within(method.customer, 256, "customer")
+    if saving:
+        fields["storePaymentMethod"] = True
+    fields["shopperInteraction"] = "ContAuth" if stored else "Ecommerce"
+    if stored or saving:
+        model = "UnscheduledCardOnFile" if purchase.off_session else "CardOnFile"
+        fields["recurringProcessingModel"] = model
+
+    # Only a page that runs Drop-in can show a challenge in place. Others get a redirect.
+    if "browserInfo" in fields and "origin" in fields and not purchase.off_session:
+        fields.setdefault("channel", "Web")
+        fields["authenticationData"] = {"threeDSRequestData": {"nativeThreeDS": "preferred"}}
+    return fields
+
+
+def _shopper(shopper: Mapping[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if email := shopper.get("email"):
+        fields["shopperEmail"] = _within(email, 256, "shopper.email")
+    if ip := shopper.get("ip"):
+        fields["shopperIP"] = _within(ip, 50, "shopper.ip")
+    address = shopper.get("billing_address") or {}
+    # Adyen refuses a payment that has part of an address, and takes one that has none.
+    if all(address.get(part) for part in ("line1", "city", "postal_code", "country")):
+        fields["billingAddress"] = {
+            "street": address["line1"],
+            "houseNumberOrName": address.get("line2") or "N/A",
+            "city": address["city"],
+            "postalCode": _within(address["postal_code"], 10, "billing_address.postal_code"),
+            "country": address["country"].upper(),
+        }
+        if 0 < len(address.get("state") or "") <= 3:  # It takes a code, never a name.
+            fields["billingAddress"]["stateOrProvince"] = address["state"]
+    return fields
+
+
+def _within(text: str, longest: int, name: str) -> str:
+    if len(text) > longest:
+        raise InvalidInput(f"Adyen takes at most {longest} characters in {name}.")
+    return text
