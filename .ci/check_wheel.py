@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def build(folder: Path) -> Path:
     # By way of the source distribution, as an install from an index would go.
-    command = [sys.executable, "-m", "build", "--quiet", "--outdir", folder, ROOT]
+    command = [sys.executable, "-m", "build", "--quiet", "--outdir", str(folder), str(ROOT)]
     subprocess.run(command, check=True)
     return next(folder.glob("*.whl"))
 
@@ -37,11 +37,12 @@ def install_and_run(wheel: Path, folder: Path) -> None:
     env |= {"XDG_DATA_HOME": str(folder / "data"), "STATE_DIR": str(folder / "wheel-state")}
     venv.create(folder / "venv", symlinks=True)
     programs = folder / "venv" / "bin"
-    pip = [sys.executable, "-m", "pip", "--python", programs / "python", "install", "--quiet"]
+    python, pins = str(programs / "python"), str(ROOT / "requirements" / "base.txt")
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
     for command in (
-        [*pip, "--no-compile", "--constraint", ROOT / "requirements" / "base.txt", wheel],
-        [programs / "python", "-c", "import sandbox.stack as s\nwith s.Stack() as x: x.serve()"],
-        [programs / "chargeonce", "local", "check"],
+        [*pip, "--constraint", pins, str(wheel)],
+        [python, "-c", "from sandbox.stack import Stack\nwith Stack() as stack: stack.serve()"],
+        [str(programs / "chargeonce"), "local", "check"],
     ):
         subprocess.run(command, cwd=folder, env=env, check=True)
 

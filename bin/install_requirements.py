@@ -23,7 +23,7 @@ with (folder / "lock").open("a") as lock:
     pins = wanted.read_bytes()
     if not installed.exists() or installed.read_bytes() != pins:
         print(f"Installing {wanted.relative_to(root)} into {folder}", flush=True)
-        pip = [python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        pip = [str(python), "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         if subprocess.call([*pip, "--requirement", wanted]):
             sys.exit("The requirements could not be installed; pip says why above.")
         installed.write_bytes(pins)

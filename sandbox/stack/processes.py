@@ -71,7 +71,7 @@ class Process:
         self._record = record
         self._is_ready = is_ready
         self._stop_signal = stop_signal
-        self._popen_options = {"cwd": log.parent} | popen_options
+        self._popen_options: dict[str, Any] = {"cwd": log.parent} | popen_options
         self._child: subprocess.Popen[bytes] | None = None
 
     @property
