@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
+from backoffice import configuration
+
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type parameters at run time.
 env = environ.Env()
 
@@ -54,13 +56,18 @@ if env.str("ADYEN_API_KEY", ""):
 # Django
 
 INSTALLED_APPS = [
-    "django.contrib.admin",
+    "backoffice",  # Its templates go before the theme's, and the theme's before Django's.
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.postgres",
+    "django_otp",
+    "django_otp.plugins.otp_totp",
+    "axes",
     "pgtrigger",
     "rest_framework",
     "drf_spectacular",
@@ -68,7 +75,6 @@ INSTALLED_APPS = [
     "payments",
     "webhooks",
     "reconciliation",
-    "backoffice",
 ]
 if SANDBOX:
     INSTALLED_APPS.append("sandbox")
@@ -76,10 +82,8 @@ if SANDBOX:
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.messages.middleware.MessageMiddleware",
+    "backoffice.middleware.admin_only",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
@@ -141,6 +145,46 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
+# The back office
+
+# In major units, with exceptions by currency: "500,JPY=75000".
+APPROVAL_ABOVE = configuration.limits(env.list("APPROVAL_ABOVE", default=["500"]))
+DIGEST_HOUR = env.int("DIGEST_HOUR", 7)  # UTC
+vars().update(env.email("EMAIL_URL", "consolemail://"))
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"chargeonce@{urlsplit(PUBLIC_URL).hostname}")
+EMAIL_TIMEOUT = 15
+UNFOLD = configuration.THEME
+
+# Behind a TLS proxy, requests arrive as plain http. PUBLIC_URL says what browsers see.
+CSRF_TRUSTED_ORIGINS = [urlsplit(PUBLIC_URL)._replace(path="").geturl()]
+CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+SESSION_COOKIE_AGE = 12 * 3600  # A working day.
+LOGIN_REDIRECT_URL = "admin:index"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}", "OPTIONS": options}
+    for name, options in [
+        ("MinimumLengthValidator", {"min_length": 12}),
+        ("CommonPasswordValidator", {}),
+        ("NumericPasswordValidator", {}),
+    ]
+]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+OTP_TOTP_ISSUER = "ChargeOnce"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = ["username"]
+AXES_USERNAME_CALLABLE = "backoffice.signin.lockout_name"
+AXES_LOCKOUT_CALLABLE = "backoffice.signin.locked_out"
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True  # The audit log has it.
+AXES_VERBOSE = False
+# These look for middleware that `admin_only` runs, and for a lockout by address.
+SILENCED_SYSTEM_CHECKS = ["admin.E408", "admin.E409", "admin.E410", "axes.W002", "axes.W006"]
+
 # Celery. Due times live in PostgreSQL: a task is only a nudge to go and look, so none needs an
 # argument that matters, a result or a second delivery.
 
@@ -166,4 +210,7 @@ CELERY_BEAT_SCHEDULE = {
     "poll": {"task": "payments.tasks.poll", **_SWEEP},
     "inbox": {"task": "webhooks.tasks.process_inbox", **_SWEEP},
     "deliver": {"task": "webhooks.tasks.deliver", **_SWEEP},
+    "heartbeat": {"task": "backoffice.tasks.heartbeat", **_SWEEP, "schedule": 10},
+    "totals": {"task": "backoffice.tasks.count_days", **_SWEEP, "schedule": 60},
+    "digest": {"task": "backoffice.tasks.send_digest", **_SWEEP, "schedule": 600},
 }

@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
@@ -12,5 +11,5 @@ urlpatterns = [
     re_path(r"^healthz/?$", healthz),
     path("openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),
     re_path(r"^docs/?$", SpectacularSwaggerSplitView.as_view(url_name="schema")),
-    path("admin/", admin.site.urls),
+    path("", include("backoffice.urls")),
 ]

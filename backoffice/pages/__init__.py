@@ -1,0 +1,1 @@
+"""Each module adds its pages to the site as it is imported."""

@@ -1,0 +1,22 @@
+from django.http import HttpRequest, HttpResponse
+
+from backoffice import charts, overview
+from backoffice.site import render, site
+
+
+@site.page("", "index")
+def home(request: HttpRequest) -> HttpResponse:
+    days = charts.days()
+    currencies = charts.currencies(days)
+    chosen = request.GET.get("currency")
+    currency = chosen if chosen in currencies else next(iter(currencies), None)
+    context = {
+        "tiles": overview.tiles(),
+        "alerts": overview.alerts(),
+        "processes": overview.processes(),
+        "currencies": currencies,
+        "currency": currency,
+        "volume": currency and charts.volume(days, currency),
+        "approval_rate": charts.approval_rate(days),
+    }
+    return render(request, "home", "Is the money right?", context)
