@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from backoffice import configuration
 
@@ -16,9 +17,21 @@ env = environ.Env()
 SANDBOX = env.bool("SANDBOX", False)
 
 SECRET_KEY = env.str("SECRET_KEY")
+SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
 PORT = env.int("PORT", 8000)
 PUBLIC_URL = env.str("PUBLIC_URL").rstrip("/")
 REDIS_URL = env.str("REDIS_URL")
+METRICS_TOKENS = env.list("METRICS_TOKEN", default=[])
+
+_public = urlsplit(PUBLIC_URL)
+_TLS = _public.scheme == "https"
+_on_loopback = _public.hostname in ("localhost", "127.0.0.1")
+if not SECRET_KEY.strip():
+    raise ImproperlyConfigured("SECRET_KEY is blank.")
+if not _public.hostname or _public.path or not (_TLS or _on_loopback):
+    raise ImproperlyConfigured("PUBLIC_URL must be like https://pay.example.com, with no path.")
+if SANDBOX and not _on_loopback:
+    raise ImproperlyConfigured("SANDBOX is for the local stack. Unset it.")
 
 # Providers
 
@@ -53,6 +66,14 @@ if env.str("ADYEN_API_KEY", ""):
         },
     }
 
+# Listed apart from PROVIDERS, because importing a file needs no credentials.
+PROVIDER_REPORTS = {
+    "stripe": "payments.providers.stripe.reports.StripeReports",
+    "adyen": "payments.providers.adyen.reports.AdyenReports",
+}
+# How long after we booked something a report may still show it.
+RECONCILE_GRACE = timedelta(hours=env.float("RECONCILE_GRACE_HOURS", 24))
+
 # Django
 
 INSTALLED_APPS = [
@@ -75,11 +96,13 @@ INSTALLED_APPS = [
     "payments",
     "webhooks",
     "reconciliation",
+    "deployment",
 ]
 if SANDBOX:
     INSTALLED_APPS.append("sandbox")
 
 MIDDLEWARE = [
+    "deployment.logs.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -88,7 +111,7 @@ MIDDLEWARE = [
 ]
 
 ROOT_URLCONF = "config.urls"
-ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname, "localhost", "127.0.0.1"]
+ALLOWED_HOSTS = [_public.hostname, "localhost", "127.0.0.1"]
 TIME_ZONE = "UTC"
 USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -106,6 +129,28 @@ TEMPLATES = [
         },
     }
 ]
+
+# A proxy ends TLS and says so. Only pages are redirected: a program would lose its POST.
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _TLS
+SECURE_SSL_HOST = _public.netloc
+SECURE_REDIRECT_EXEMPT = [r"^(v1|webhooks|healthz|metrics|openapi\.json)(/|$)"]
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _TLS else 0
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "deployment.logs.JsonLines"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": env.str("LOG_LEVEL", "INFO").upper()},
+    "loggers": {
+        "celery": {"level": "WARNING"},  # Below that, it reports every sweep.
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # Every answer is logged already.
+        "gunicorn.access": {"level": "WARNING"},
+        "gunicorn.error": {"handlers": [], "propagate": True},
+    },
+}
 
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Serves the packages' own files, so there is nothing to collect.
@@ -151,13 +196,13 @@ SPECTACULAR_SETTINGS = {
 APPROVAL_ABOVE = configuration.limits(env.list("APPROVAL_ABOVE", default=["500"]))
 DIGEST_HOUR = env.int("DIGEST_HOUR", 7)  # UTC
 vars().update(env.email("EMAIL_URL", "consolemail://"))
-DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"chargeonce@{urlsplit(PUBLIC_URL).hostname}")
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"chargeonce@{_public.hostname}")
 EMAIL_TIMEOUT = 15
 UNFOLD = configuration.THEME
 
 # Behind a TLS proxy, requests arrive as plain http. PUBLIC_URL says what browsers see.
-CSRF_TRUSTED_ORIGINS = [urlsplit(PUBLIC_URL)._replace(path="").geturl()]
-CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = _TLS
 SESSION_COOKIE_AGE = 12 * 3600  # A working day.
 LOGIN_REDIRECT_URL = "admin:index"
 AUTH_PASSWORD_VALIDATORS = [
@@ -191,6 +236,7 @@ SILENCED_SYSTEM_CHECKS = ["admin.E408", "admin.E409", "admin.E410", "axes.W002",
 CELERY_BROKER_URL = REDIS_URL
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 # A frozen Redis must fail like a dead one, not hang its callers for good.
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 5}
 # Threads share one database pool. Under prefork, Celery would rebuild it for every task.
