@@ -12,8 +12,8 @@ class EagerConnection(kombu.Connection):
     """Celery has no setting for this, and would wait up to 30 seconds after Redis is back."""
 
     def ensure_connection(self, *args: Any, **kwargs: Any) -> Self:
-        steady = {"interval_start": RECONNECT_SECONDS, "interval_step": 0}
-        super().ensure_connection(*args, **kwargs | steady)
+        kwargs.update(interval_start=RECONNECT_SECONDS, interval_step=0)
+        super().ensure_connection(*args, **kwargs)
         return self
 
 
@@ -25,6 +25,13 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 app = Celery("chargeonce", amqp=Broker)
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
+
+
+@signals.worker_init.connect
+def refuse_if_unfit(**kwargs: Any) -> None:
+    from deployment import startup  # It needs Django, which Celery loads after this file.
+
+    startup.refuse_if_unfit()
 
 
 @signals.worker_ready.connect

@@ -14,3 +14,9 @@ preload_app = True
 keepalive = 75
 # On SIGTERM, a request may have just begun its last provider call.
 graceful_timeout = math.ceil(4 * settings.PROVIDER_TIMEOUT.total_seconds())
+
+
+def on_starting(server: object) -> None:
+    from deployment import startup  # It needs Django, which gunicorn loads after this file.
+
+    startup.refuse_if_unfit()

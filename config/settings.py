@@ -252,6 +252,8 @@ _SWEEP = {
         "retry_policy": {"max_retries": None, "interval_start": 0.5, "interval_step": 0},
     },
 }
+# Every task checks for itself what is due, so beat needs no file to remember in.
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "poll": {"task": "payments.tasks.poll", **_SWEEP},
     "inbox": {"task": "webhooks.tasks.process_inbox", **_SWEEP},

@@ -1,7 +1,8 @@
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from config.health import healthz
+from deployment.health import healthz
+from deployment.metrics import metrics
 from payments.api.base import no_such_endpoint
 
 urlpatterns = [
@@ -9,6 +10,7 @@ urlpatterns = [
     path("", include("webhooks.urls")),
     re_path(r"^v1(?:/|$)", no_such_endpoint),
     re_path(r"^healthz/?$", healthz),
+    re_path(r"^metrics/?$", metrics),
     path("openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),
     re_path(r"^docs/?$", SpectacularSwaggerSplitView.as_view(url_name="schema")),
     path("", include("backoffice.urls")),

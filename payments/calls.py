@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Any
 
 from django.db import DatabaseError, connection
-from django.dispatch import Signal
 from django.utils import timezone
 
 from payments import door, health, standing, timing
@@ -16,9 +15,6 @@ from payments.providers.facts import Fact, NeverLeft, OperationKind, Refused, Un
 from payments.providers.protocol import Provider, Reply, Request, Subject
 
 log = logging.getLogger(__name__)
-
-# Sent with `call` and `reply` after every call, for metrics.
-call_made = Signal()
 
 _NO_ANSWER = (Unknown, NeverLeft, Refused)
 
@@ -74,7 +70,9 @@ def make(call: Call) -> Reply:
             reply = provider.send(call.request, key=call.key, subject=call.subject)
         else:
             reply = provider.look_up(call.subject)
-    call_made.send_robust(Call, call=call, reply=reply)
+    if any(isinstance(fact, _NO_ANSWER) for fact in reply.facts):
+        fields = {"provider": provider.name, "purpose": call.purpose, "call": call.row_id}
+        log.warning("The call brought no answer: %s", type(reply.facts[0]).__name__, extra=fields)
     try:
         health.observe(provider.name, reply)
     except DatabaseError:

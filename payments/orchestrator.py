@@ -10,7 +10,7 @@ from typing import assert_never
 
 from django.utils import timezone
 
-from payments import agenda, calls, routing, standing, store, timing
+from payments import agenda, calls, routing, standing, store, timing, tracing
 from payments.agenda import Do, Step
 from payments.case import Case
 from payments.door import authorization
@@ -32,6 +32,7 @@ def drive(
     `first` is committed before anything is sent. Calls are made only for the attempts that
     `calling` picks; the rest fall to the workers. With `checkout`, a payment may fail over.
     """
+    tracing.payment_id.set(payment if isinstance(payment, str) else payment.payment.id)
     deadline = timezone.now() + timing.request_deadline()
 
     def turn(decide: Decision | None, case: Case) -> calls.Call | None:

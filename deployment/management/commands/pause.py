@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandParser
+
+from payments import health
+from payments.models import Pause
+
+
+def add_scope(parser: CommandParser) -> None:
+    scopes = [Pause.EVERYTHING, *settings.PROVIDERS]
+    parser.add_argument("scope", nargs="?", choices=scopes, default=Pause.EVERYTHING)
+
+
+class Command(BaseCommand):
+    help = "Refuse all new requests, or new payments at one provider. Webhooks are still taken."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add_scope(parser)
+        parser.add_argument("--reason", required=True)
+
+    def handle(self, *args: Any, scope: str, reason: str, **options: Any) -> None:
+        health.pause(scope, reason=reason, actor="the command line")
+        self.stdout.write(f"Paused {scope}. Every process knows within a second.")

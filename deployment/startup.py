@@ -1,0 +1,37 @@
+"""What a web server or worker makes sure of before it takes any work."""
+
+import logging
+import sys
+import time
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import OperationalError, ProgrammingError, connection
+
+from payments import mode, providers
+
+log = logging.getLogger(__name__)
+RETRY_SECONDS = 1
+
+
+def refuse_if_unfit() -> None:
+    try:
+        if not providers.configured():
+            raise ImproperlyConfigured("No provider is set up: see docs/providers.md.")
+        _check_database()
+    except ImproperlyConfigured as error:
+        sys.exit(f"chargeonce: {error}")
+
+
+def _check_database() -> None:
+    while True:
+        try:
+            return mode.require_one_mode()
+        except ProgrammingError:
+            raise ImproperlyConfigured("Run `chargeonce migrate` first.") from None
+        except OperationalError as error:
+            log.warning("Waiting for the database: %s", error)
+            time.sleep(RETRY_SECONDS)
+        finally:
+            # The web server forks next, and a pool must not be shared with the children.
+            connection.close()
+            connection.close_pool()  # type: ignore[attr-defined]
