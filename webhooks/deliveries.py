@@ -89,8 +89,8 @@ def claim(storefront_id: int, parcels: int) -> list[Parcel]:
         return []
     now, timeout = timezone.now(), settings.DELIVERY_TIMEOUT
     send_until, leased_until = now + timeout / 2, now + timeout * 2
+    values: dict[str, Any] = {"storefront": storefront_id, "limit": parcels * PARCEL, "now": now}
     with connection.cursor() as cursor:
-        values = {"storefront": storefront_id, "limit": parcels * PARCEL, "now": now}
         cursor.execute(_CLAIM, values | {"leased_until": leased_until})
         letters = [Letter(*row) for row in cursor.fetchall()]
     shares = (letters[first::parcels] for first in range(parcels))
@@ -121,7 +121,7 @@ def _record(parcel: Parcel, tries: dict[int, DeliveryTry]) -> None:
     # Staff hear first: if we die in between, the last try is merely made again.
     if any(state["status"] == DeliveryStatus.GIVEN_UP for state in states):
         _tell_staff(parcel.storefront)
-    values = {
+    values: dict[str, Any] = {
         "tries": to_json([vars(made) | {"_state": None} for made in tries.values()]),
         "deliveries": to_json(states),
         "serials": [letter.serial for letter in parcel.letters],

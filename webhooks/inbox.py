@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import QuerySet
@@ -107,9 +107,9 @@ def _process(due: QuerySet[WebhookEvent], taken: list[int]) -> Batch:
             return Batch([], set())
         effects = processing.apply(events)
         marks = [{name: getattr(event, name) for name in ("id", *_MARKS)} for event in events]
-        values = {"events": to_json(marks), "ids": taken, "names": list(effects.heard_of)}
+        values: dict[str, Any] = {"events": to_json(marks), "ids": taken, "now": timezone.now()}
         with connection.cursor() as cursor:
-            cursor.execute(_MARK_AND_WAKE, values | {"now": timezone.now()})
+            cursor.execute(_MARK_AND_WAKE, values | {"names": list(effects.heard_of)})
     return Batch(taken, effects.due_providers)
 
 

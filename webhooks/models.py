@@ -38,6 +38,7 @@ class WebhookEvent(models.Model):
     )
     # What we made of it, in plain words.
     outcome = models.TextField(blank=True, db_default="")
+    # When processing first gave it its present status.
     processed_at = models.DateTimeField(null=True)
 
     due_at = models.DateTimeField(null=True, default=timezone.now)

@@ -75,8 +75,8 @@ def _match(provider: str, events: list[WebhookEvent], news: dict[int, Sequence[F
     located = iter(matching.locate(provider, facts))
     for event in events:
         payment_ids = [next(located) for _ in news[event.pk]]
-        event.payment_id = next(filter(None, payment_ids), None)
-        if event.payment_id:
+        if payment_id := next(filter(None, payment_ids), None):
+            event.payment_id = payment_id
             continue
         reference = next(filter(None, map(_only_reference, news[event.pk])), "")
         if not payment_ids:
@@ -104,7 +104,7 @@ def _bring(case: Case, event: WebhookEvent, facts: Sequence[Fact]) -> None:
     verdict = door.apply(case, event.provider, facts, Source.WEBHOOK)
     is_early = verdict.result is Result.EARLY
     _mark(event, _STATUS[verdict.result], verdict.text, awaits=case.payment.id if is_early else "")
-    if is_early and timezone.now() > event.received_at + settings.ESCALATE_AFTER:
+    if is_early and _waited(event) > settings.ESCALATE_AFTER:
         case.tell_staff(
             Concern.Kind.PROCESSING_FAILED,
             matching.named_attempt(case, event.provider, facts[0]) or case.lead,
@@ -117,11 +117,17 @@ def _bring(case: Case, event: WebhookEvent, facts: Sequence[Fact]) -> None:
 
 
 def _mark(event: WebhookEvent, status: WebhookStatus, outcome: str, *, awaits: str) -> None:
-    now = timezone.now()
-    event.status, event.outcome, event.awaits = status, outcome, awaits
-    event.processed_at, event.due_at = now, None
+    if status != event.status:
+        event.status, event.processed_at = status, timezone.now()
+    event.outcome, event.awaits, event.due_at = outcome, awaits, None
     if status in (WebhookStatus.EARLY, WebhookStatus.UNMATCHED):
         # Waiting as long again as it has so far doubles the wait, however often it is woken.
-        event.due_at = now + min(max(now - event.received_at, FIRST_WAIT), LONGEST_WAIT)
+        event.due_at = timezone.now() + min(max(_waited(event), FIRST_WAIT), LONGEST_WAIT)
     event.tries += 1
     event.crashes = 0
+
+
+def _waited(event: WebhookEvent) -> timedelta:
+    """Time spent in a backlog does not count: what it waits for may be next in line."""
+    assert event.processed_at
+    return timezone.now() - event.processed_at

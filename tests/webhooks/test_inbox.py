@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import OperationalError, connection, transaction
-from django.db.models import F
+from django.utils import timezone
 
 from payments import door, polling, providers, store
 from payments.models import Concern, Payment, Source
@@ -116,11 +116,18 @@ def test_early_news_is_tried_again_ever_more_slowly(refunded_unseen, arrive, clo
     waits = []
     for _ in range(16):
         assert inbox.process_due() == 1
-        waits += WebhookEvent.objects.values_list(F("due_at") - F("processed_at"), flat=True)
+        waits.append(WebhookEvent.objects.get().due_at - timezone.now())
         clock.shift(waits[-1])
-    assert waits == sorted(waits)
-    assert waits[0] < timedelta(seconds=1)
-    assert waits[-1] == processing.LONGEST_WAIT
+    assert waits[0] < timedelta(seconds=1) < waits[3] < waits[4]
+    assert timedelta(minutes=59) < waits[-1] <= timedelta(hours=1)
+
+
+def test_time_in_a_backlog_does_not_count_against_early_news(refunded_unseen, arrive, clock):
+    arrive(REFUNDED)
+    clock.shift(timedelta(days=1))
+    inbox.process_due()
+    assert WebhookEvent.objects.get().due_at < timezone.now() + timedelta(seconds=1)
+    assert concerns() == []
 
 
 def test_news_that_never_fits_goes_to_staff_once_and_can_still_apply(
