@@ -14,7 +14,7 @@ from django.core.exceptions import BadRequest, ValidationError
 from django.db.models import Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.urls import URLPattern, re_path
+from django.urls import URLPattern, re_path, reverse
 from django.utils import timezone
 from django.utils.text import slugify
 
@@ -113,7 +113,11 @@ class Listing(admin.ModelAdmin[M]):
             "page": page,
             "scan_rows": SCAN_ROWS,
             "buttons": self.buttons(request),
-            "bulk": [action for action in self.bulk if roles.holds(request.user, action.role)],
+            "bulk": [
+                cells.Link(action.label, reverse("admin:act", args=[action.name]))
+                for action in self.bulk
+                if roles.holds(request.user, action.role)
+            ],
         }
         return render(request, "list", self.title, context)
 
