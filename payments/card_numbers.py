@@ -15,6 +15,8 @@ _CANDIDATE = re.compile(
     re.ASCII,
 )
 
+REFUSAL = "This looks like a card number. Send the provider's token, never the card itself."
+
 
 def _card_numbers(text: str) -> Iterator[str]:
     for match in _CANDIDATE.finditer(text):

@@ -7,8 +7,7 @@ from typing import Any
 import orjson
 from rest_framework import serializers
 
-from payments import refusals
-from payments.card_numbers import holds_card_number
+from payments import card_numbers, refusals
 from payments.ids import is_id
 
 MAX_AMOUNT = 999_999_999_999
@@ -50,10 +49,8 @@ OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 
 
 def no_card_number(value: Any) -> None:
-    if any(holds_card_number(text) for text in _texts(value)):
-        raise serializers.ValidationError(
-            "This looks like a card number. Send the provider's token, never the card itself."
-        )
+    if any(card_numbers.holds_card_number(text) for text in _texts(value)):
+        raise serializers.ValidationError(card_numbers.REFUSAL)
 
 
 def _texts(value: Any) -> Iterator[str]:

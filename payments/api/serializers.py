@@ -17,7 +17,7 @@ PROSE: dict[str, Any] = {**OPTIONAL, "allow_blank": True, "validators": [no_card
 
 class PaymentMethodSerializer(Strict):
     provider = Text(30, help_text="`stripe` or `adyen`.")
-    token = Text(validators=[no_card_number], **OPTIONAL)
+    token = Text(**OPTIONAL)  # Only its provider's adapter can tell it from a card number.
     data = Object(  # type: ignore[assignment]
         32_000, validators=[no_card_number], help_text="What Adyen's Drop-in yields.", **OPTIONAL
     )

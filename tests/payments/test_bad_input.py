@@ -5,6 +5,7 @@ import io
 import orjson
 import pytest
 from django.test import Client
+from stdnum import luhn
 
 from payments.card_numbers import holds_card_number
 from payments.models import IdempotencyKey, Payment
@@ -50,8 +51,8 @@ BAD = [
     (order({"provider": "stripe"}), "payment_methods[0]: Give either token or data"),
     (order(card("stripe"), {"provider": "acme", "token": "t"}), "payment_methods[1]: provider"),
     (order(card("stripe", number=PAN)), "payment_methods[0].number: Unknown field"),
-    (order(card("stripe", token=PAN)), "payment_methods[0].token: This looks like a card"),
-    (order(card("adyen", token=PAN)), "payment_methods[0].token: This looks like a card"),
+    (order(card("stripe", token=PAN)), "payment_methods[0]: token: This looks like a card"),
+    (order(card("adyen", token=PAN)), "payment_methods[0]: token: This looks like a card"),
     (order(card("stripe", customer=PAN)), "payment_methods[0].customer: This looks like a card"),
     (order({"provider": "adyen", "data": {"number": PAN}}), "data: This looks like a card"),
     (order(metadata={"note": "my card is 4111 1111 1111 1111"}), "metadata: This looks like"),
@@ -124,6 +125,13 @@ def test_an_amount_that_is_not_read_never_means_all_of_it(shop, stripe):
 def test_an_order_reference_may_look_like_a_card_number(shop):
     url = f"https://shop.example/orders/{PAN}"
     assert shop.pay(reference=PAN, metadata={"order": PAN}, return_url=url).status_code == 201
+
+
+@pytest.mark.parametrize("token", ["8415995487234109", "4415995487234108"])
+def test_a_token_at_adyen_may_pass_a_cards_checksum(shop, adyen, token):
+    assert luhn.is_valid(token)
+    shop.pay(card("adyen", token=token))
+    assert adyen.requests()[0]["body"]["paymentMethod"]["storedPaymentMethodId"] == token
 
 
 def test_hostile_text_stays_text(shop, stripe):

@@ -1,5 +1,6 @@
 """The requests that we send to Adyen."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, assert_never
@@ -8,6 +9,7 @@ from urllib.parse import quote
 import orjson
 from django.conf import settings
 
+from payments import card_numbers
 from payments.money import Money
 from payments.providers.adyen import browser_data
 from payments.providers.adyen.masking import mask
@@ -17,6 +19,9 @@ from payments.providers.protocol import InvalidInput, Purchase, Request, Subject
 
 # How long Adyen lets a payment be cancelled by our reference instead of its own.
 TECHNICAL_CANCEL_WINDOW = timedelta(hours=24)
+# One numeric token in ten passes a card's checksum by chance. In the samples that Adyen publishes,
+# digits 3 to 12 are the Unix time at which it was issued, which tells it from most cards.
+_NUMERIC_TOKEN = re.compile(r"\d\d1[3-9]\d{12}")
 
 
 def authorization(base: str, account: str, purchase: Purchase) -> Request:
@@ -80,6 +85,8 @@ def _payment_method(purchase: Purchase) -> dict[str, Any]:
         fields = browser_data.submission(method.data)
     else:
         token = _within(method.token, 64, "token")
+        if card_numbers.holds_card_number(token) and not _NUMERIC_TOKEN.fullmatch(token):
+            raise InvalidInput(f"token: {card_numbers.REFUSAL}")
         fields = {"paymentMethod": {"type": "scheme", "storedPaymentMethodId": token}}
 
     stored = "storedPaymentMethodId" in fields["paymentMethod"]

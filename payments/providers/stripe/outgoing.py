@@ -3,6 +3,7 @@
 from typing import assert_never
 from urllib.parse import quote, urlencode
 
+from payments import card_numbers
 from payments.providers.facts import OperationKind
 from payments.providers.protocol import InvalidInput, Purchase, Request, Subject
 from payments.providers.stripe.masking import mask
@@ -27,6 +28,8 @@ def authorization(base: str, purchase: Purchase) -> Request:
     method = purchase.method
     if method.data is not None or not method.token:
         raise InvalidInput("Stripe takes a token, such as pm_..., and no data.")
+    if card_numbers.holds_card_number(method.token):
+        raise InvalidInput(f"token: {card_numbers.REFUSAL}")
     if method.save and not method.customer:
         raise InvalidInput("Saving a card at Stripe needs a customer, such as cus_....")
 
