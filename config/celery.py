@@ -27,13 +27,6 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 
 
-@signals.worker_init.connect
-def refuse_if_unfit(**kwargs: Any) -> None:
-    from deployment import startup  # It needs Django, which Celery loads after this file.
-
-    startup.refuse_if_unfit()
-
-
 @signals.worker_ready.connect
 def drop_waiting_nudges(**kwargs: Any) -> None:
     """Sweeps pile up while no worker runs, and discarding an hour's one by one takes 15 s."""

@@ -43,7 +43,7 @@ def without_servers() -> dict[str, str]:
     return local(
         port=0,
         secret_key="unused",
-        database_url="postgres://%2Fdev%2Fnull/unused",
+        database_url="postgres:////dev/null/unused",
         redis_url="redis+socket:///dev/null/unused",
     )
 

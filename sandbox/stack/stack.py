@@ -133,7 +133,6 @@ class Stack:
 
     def start_beat(self, *, env: Mapping[str, str] | None = None) -> Process:
         beat = self._application(Process, "beat", env)
-        beat.command = [*beat.command, "--schedule", self.state_dir / f"{beat.name}-schedule"]
         beat.start()
         return beat
 

@@ -19,7 +19,7 @@ from payments.providers.protocol import InvalidInput, Purchase, Request, Subject
 
 # How long Adyen lets a payment be cancelled by our reference instead of its own.
 TECHNICAL_CANCEL_WINDOW = timedelta(hours=24)
-# One numeric token in ten passes a card's checksum by chance. In the samples that Adyen publishes,
+# One numeric token in ten passes a card's checksum by chance. In most samples that Adyen publishes,
 # digits 3 to 12 are the Unix time at which it was issued, which tells it from most cards.
 _NUMERIC_TOKEN = re.compile(r"\d\d1[3-9]\d{12}")
 
