@@ -26,7 +26,14 @@ CARDS = {
         "no_funds": "pm_card_visa_chargeDeclinedInsufficientFunds",
         "do_not_retry": "pm_card_doNotRetry",
     },
-    "adyen": dict.fromkeys(["good","3ds","soft_decline","hard_decline","no_funds","do_not_retry"],"x"),
+    "adyen": {
+        "good": "card_approved",
+        "3ds": "card_three_d_secure",
+        "soft_decline": "card_issuer_unavailable",
+        "hard_decline": "card_stolen",
+        "no_funds": "card_insufficient_funds",
+        "do_not_retry": "card_do_not_retry",
+    },
 }
 
 

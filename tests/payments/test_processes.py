@@ -61,7 +61,9 @@ def test_a_worker_finishes_what_a_killed_web_process_began(stack, post):
     assert until(lambda: charged(stripe)) == [10_000]
 
     url = stack.start_web().url
-    payment = until(lambda: (answer := post(url, "k", order())).status_code == 201 and answer.json())
+    payment = until(
+        lambda: (answer := post(url, "k", order())).status_code == 201 and answer.json()
+    )
     assert post(url, "new", order()).json()["payment"] == payment["id"]
 
 

@@ -51,9 +51,7 @@ def hear_only_webhooks(workers):
         workers.clock.shift(20)
 
 
-@settings(
-    max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_any_order_and_repetition(shop, workers, simulator, provider, data):
     again = (
