@@ -62,6 +62,8 @@ def _ours(echoed: str, prefix: str) -> str:
 
 
 def _stranger(fact: Fact, subject: Subject) -> str:
+    if fact.payment_reference and fact.payment_reference == subject.payment_reference:
+        return ""  # A payment that a resend made twice has a row of its own, but echoes the first.
     if fact.attempt_id not in ("", subject.attempt_id):
         return f"The reply is about {fact.attempt_id}, not {subject.attempt_id}."
     # An authorization that is sent again can make a second payment. An operation cannot.

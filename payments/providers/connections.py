@@ -60,6 +60,11 @@ class _Response(HTTPResponse):
         self.fp = io.BufferedReader(_DeadlineReader(sock))
 
 
+def _close_unused(opened: Future[socket.socket]) -> None:
+    if not opened.exception():
+        opened.result().close()
+
+
 class _Connection(HTTPConnection):
     response_class = _Response
 
@@ -87,7 +92,7 @@ class _Connection(HTTPConnection):
         try:
             return opened.result(current_call.seconds_left())
         except TimeoutError:
-            opened.add_done_callback(lambda late: late.exception() or late.result().close())
+            opened.add_done_callback(_close_unused)
             raise
 
 

@@ -21,6 +21,7 @@ from payments.providers.fields import Fields, Unreadable
 from payments.providers.protocol import Reply, Subject, Transcript
 from payments.providers.stripe.declines import describe
 from payments.providers.stripe.objects import (
+    about_intent,
     dispute_fact,
     echoed,
     intent_facts,
@@ -108,7 +109,7 @@ class Lookup:
 
         facts = intent_facts(intent)
         if intent.text("status") not in ("succeeded", "canceled"):
-            facts.append(Untouched(attempt_id=echoed(intent, ATTEMPT), at=self._asked_at))
+            facts += about_intent(intent, [Untouched(at=self._asked_at)])
         self._facts += from_reply(facts, subject, objection)
 
         charge = intent.child("latest_charge")
