@@ -99,7 +99,7 @@ INSTALLED_APPS = [
     "deployment",
 ]
 if SANDBOX:
-    INSTALLED_APPS.append("sandbox")
+    INSTALLED_APPS += ["sandbox", "sandbox.shop"]
 
 MIDDLEWARE = [
     "deployment.logs.log_requests",

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
@@ -15,3 +16,5 @@ urlpatterns = [
     re_path(r"^docs/?$", SpectacularSwaggerSplitView.as_view(url_name="schema")),
     path("", include("backoffice.urls")),
 ]
+if settings.SANDBOX:
+    urlpatterns.append(path("", include("sandbox.shop.urls")))

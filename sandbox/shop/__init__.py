@@ -1,0 +1,1 @@
+"""A small storefront to try ChargeOnce with. Only the local stack serves it."""
