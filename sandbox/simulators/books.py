@@ -92,6 +92,10 @@ class Payment:
     def charged_back(self) -> bool:
         return any(dispute.status != "won" for dispute in self.disputes)
 
+    @property
+    def refundable(self) -> int:
+        return 0 if self.charged_back else self.captured - self.refunded
+
     def require(self, *statuses: Status) -> None:
         if self.status not in statuses:
             raise SimulatorError(f"{self.id} is {self.status}, not {' or '.join(statuses)}.")

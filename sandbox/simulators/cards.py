@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
+from iso4217 import Currency
+
+CURRENCIES = frozenset(currency.code for currency in Currency)
+
 
 class Behaviour(StrEnum):
     APPROVED = auto()

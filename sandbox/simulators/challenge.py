@@ -22,7 +22,7 @@ PAGE = Template("""<!doctype html>
 </style>
 <main><h1>3-D Secure (simulated)</h1>$content</main>
 </html>""")
-FORM = Template("""<p>Confirm the payment of <strong>$amount</strong> with the card ending $last4.</p>
+FORM = Template("""<p>Pay <strong>$amount</strong> with the card ending $last4?</p>
 <form method="post">
   <button name="outcome" value="approve">Approve</button>
   <button name="outcome" value="fail">Fail</button>

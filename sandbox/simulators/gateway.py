@@ -1,4 +1,4 @@
-"""The way of one call through the network, the idempotency keys and the provider, faults and all."""
+"""One call's way through the network, the idempotency keys and the provider, faults and all."""
 
 from collections import Counter, deque
 from functools import partial

@@ -3,7 +3,9 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Self
 
+from sandbox.simulators.books import Payment
 from sandbox.simulators.faults import Mishap
 from sandbox.simulators.wire import Json, Response
 
@@ -24,6 +26,10 @@ class Call:
     order: str | None = None
     refused: bool = False
     webhook_mishap: Mishap | None = None
+
+    def about(self, payment: Payment) -> Self:
+        self.token, self.subject, self.order = payment.token, payment.id, payment.order
+        return self
 
 
 @dataclass(slots=True)

@@ -17,6 +17,7 @@ DIRECTIONS = {
     "refund_failed": 1,
     "chargeback": -1,
     "chargeback_reversed": 1,
+    "second_chargeback": -1,
     "fee": -1,
     "reserve": -1,
     "adjustment": 1,

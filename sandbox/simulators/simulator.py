@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any, Literal, TypedDict
 
 from sandbox.simulators import faults
+from sandbox.simulators.adyen.api import AdyenApi
 from sandbox.simulators.books import Entry, PartEntry, Payment, Status
 from sandbox.simulators.challenge import challenge
 from sandbox.simulators.gateway import Gateway, LoggedRequest
@@ -18,7 +19,7 @@ from sandbox.simulators.provider import Account, Api
 from sandbox.simulators.stripe.api import StripeApi
 from sandbox.simulators.wire import Delivery, Request, Response, SimulatorError, Webhook
 
-PROVIDERS: dict[str, type[Api[Any]]] = {"stripe": StripeApi}
+PROVIDERS: dict[str, type[Api[Any]]] = {"stripe": StripeApi, "adyen": AdyenApi}
 CHALLENGE_PATH = "/_sim/challenge/"
 
 
@@ -82,9 +83,10 @@ class Simulator:
     def holds(self, order: str | None = None) -> list[Entry]:
         return [entry for entry in self.books(order) if entry["held"]]
 
-    def requests(self, kind: str | None = None) -> list[LoggedRequest]:
+    def requests(self, kind: str | None = None, order: str | None = None) -> list[LoggedRequest]:
         """The latest calls received, oldest first."""
-        return [request for request in self.gateway.log if kind in (None, request["kind"])]
+        of_kind = (request for request in self.gateway.log if kind in (None, request["kind"]))
+        return [request for request in of_kind if order in (None, request["order"])]
 
     def stats(self) -> Stats:
         struck, outbox = self.account.faults.struck, self.account.outbox
@@ -200,7 +202,7 @@ class Simulator:
 
     def dashboard_refund(self, payment: str, amount: int | None = None) -> PartEntry:
         found = self._find(payment, "captured")
-        rest = 0 if found.charged_back else found.captured - found.refunded
+        rest = found.refundable
         return self.account.refund(found, _within(rest if amount is None else amount, rest)).entry()
 
     def approve_late(self, payment: str) -> None:
@@ -259,7 +261,7 @@ class Simulator:
     def adjust_balance(
         self, kind: Literal["fee", "reserve", "adjustment"], amount: int, currency: str = "EUR"
     ) -> None:
-        """Take a fee or a reserve, or credit an adjustment. A negative amount goes the other way."""
+        """Take a fee or a reserve, or credit an adjustment. A negative amount undoes one."""
         if kind not in ("fee", "reserve", "adjustment"):
             raise SimulatorError(f"Unknown kind {kind!r}. Choose from fee, reserve, adjustment.")
         row_id, now = self.account.new_id("txn"), self.account.now()

@@ -38,6 +38,9 @@ class Chronicle(Generic[T]):
             bisect_left(self.records, end, key=_created),
         )
 
+    def between(self, start: float, end: float) -> list[T]:
+        return [self.records[place] for place in self.positions(start, end)]
+
     def position(self, record: T) -> int:
         return self.records.index(record, bisect_left(self.records, record.created, key=_created))
 

@@ -120,7 +120,7 @@ class StripeApi(Api[Intent]):
         """Say which payment the call is about, for the faults that aim at one."""
         given, metadata = call.parameters, call.parameters.get("metadata", {})
         if intent := self.account.books.payments.by_id.get(intent_id):
-            call.token, call.subject, call.order = intent.token, intent.id, intent.order
+            call.about(intent)
             if call.kind == "authorize" and intent.authenticated:
                 call.kind = "continue"
         else:

@@ -5,15 +5,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from iso4217 import Currency
-
+from sandbox.simulators.cards import CURRENCIES
 from sandbox.simulators.stripe.errors import refusal
 from sandbox.simulators.wire import Json
 
 Reader = Callable[[str, Any], Any]
 Schema = Mapping[str, Reader]
 
-CURRENCIES = frozenset(currency.code for currency in Currency)
 EXPANDABLE = frozenset(
     {"data", "latest_charge", "charge", "payment_intent", "payment_method", "customer", "refunds"}
     | {"source", "balance_transaction", "failure_balance_transaction"}

@@ -167,7 +167,7 @@ class Writes:
             raise refusal("This PaymentIntent has no captured charge to refund.")
         if intent.charged_back:
             raise refusal("This charge has been charged back.", code="charge_disputed")
-        rest = intent.captured - intent.refunded
+        rest = intent.refundable
         if not rest:
             raise refusal("This charge has already been refunded.", code="charge_already_refunded")
         amount = given.get("amount", rest)
