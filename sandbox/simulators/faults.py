@@ -60,11 +60,15 @@ class Mishap:
     hang: bool = False
 
 
-def parse(call: str, fault: str) -> tuple[str, Fault]:
+def known(call: str) -> str:
     if call not in (*CALLS, "any"):
         raise SimulatorError(f"Unknown call {call!r}. Choose from {', '.join(CALLS)}, any.")
+    return call
+
+
+def parse(call: str, fault: str) -> tuple[str, Fault]:
     try:
-        return call, Fault(fault)
+        return known(call), Fault(fault)
     except ValueError:
         raise SimulatorError(f"Unknown fault {fault!r}. Choose from {', '.join(Fault)}.") from None
 

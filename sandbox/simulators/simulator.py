@@ -150,7 +150,7 @@ class Simulator:
 
     def prune_keys(self, call: str = "any") -> None:
         """Forget idempotency keys: all of them, or those of one kind of call."""
-        self.account.keys.prune(call)
+        self.account.keys.prune(faults.known(call))
 
     # Webhooks
 
