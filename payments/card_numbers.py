@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from stdnum import luhn
 
 # 13 to 19 digits in a card network's range, written solid or in the groups printed on a card.
-# Digits that are part of a longer word or number (an id, a UUID) are not a card.
+# Digits that are part of a longer word or number (an id, a UUID) are not a card, nor is a
+# provider's stand-in for an encrypted test card.
 _CANDIDATE = re.compile(
-    r"(?<![0-9A-Za-z])(?:"
+    r"(?<![0-9A-Za-z])(?<!test_)(?:"
     r"[3-6]\d{12,18}|2[2-7]\d{14}"
     r"|[2-6]\d{3}([ .-])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})"
     r")(?![0-9A-Za-z])",

@@ -35,6 +35,16 @@ CARDS = {
         "do_not_retry": "card_do_not_retry",
     },
 }
+DROP_IN_CARD = {
+    "provider": "adyen",
+    "data": {
+        "type": "scheme",
+        "encryptedCardNumber": "test_4111111111111111",
+        "encryptedExpiryMonth": "test_03",
+        "encryptedExpiryYear": "test_2030",
+        "encryptedSecurityCode": "test_737",
+    },
+}
 
 
 def card(provider, behaviour="good", **more):

@@ -80,6 +80,8 @@ def acknowledged(attempt: Attempt) -> Verdict:
 
 def declined(case: Case, attempt: Attempt, fact: facts.Declined) -> Verdict:
     if not attempt.is_open:
+        # A webhook can come first and lack the network's advice not to try again.
+        attempt.may_fail_over &= fact.may_fail_over
         return stale("Declined, but the attempt was already decided.")
     attempt.card = attempt.card or (fact.card and asdict(fact.card))
     close(case, attempt, fact.failure, watch=fact.may_revive)

@@ -4,7 +4,7 @@ import pytest
 from django.apps import apps
 
 from sandbox.simulators.credentials import STRIPE_CUSTOMER
-from tests.harness import card, charged, events
+from tests.harness import DROP_IN_CARD, card, charged, events
 
 RETURN_URL = "https://shop.example/done?lang=nl"
 
@@ -89,7 +89,8 @@ def test_no_client_secret_outlives_the_challenge(shop, workers, stripe):
 
 def test_a_saved_card_is_charged_with_no_shopper_present(shop, workers, simulator, provider):
     customer = STRIPE_CUSTOMER if provider == "stripe" else "shopper-7"
-    first = shop.pay(card(provider, customer=customer, save=True)).json()
+    new_card = card("stripe") if provider == "stripe" else DROP_IN_CARD
+    first = shop.pay(new_card | {"customer": customer, "save": True}).json()
     workers.run(0)
     saved = shop.read(first)["payment_method"]
     assert saved["customer"] == customer

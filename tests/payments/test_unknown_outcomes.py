@@ -6,7 +6,7 @@ import pytest
 
 from payments import providers
 from payments.models import Attempt, Exchange
-from tests.harness import card, charged, concerns, events
+from tests.harness import DROP_IN_CARD, card, charged, concerns, events
 
 # Faults after which a resend under the same key gets the true answer.
 PASSING = [
@@ -230,15 +230,8 @@ def test_a_slow_error_cannot_overwrite_what_a_webhook_settled(shop, workers, str
 
 
 def test_encrypted_card_fields_last_only_while_they_may_be_resent(shop, workers, adyen):
-    fields = {
-        "type": "scheme",
-        "encryptedCardNumber": "test_4111111111111111",
-        "encryptedExpiryMonth": "test_03",
-        "encryptedExpiryYear": "test_2030",
-        "encryptedSecurityCode": "test_737",
-    }
     adyen.script("authorize", "request_dropped")
-    first = shop.pay({"provider": "adyen", "data": fields})
+    first = shop.pay(DROP_IN_CARD)
     workers.run()
 
     assert (first.again().status_code, charged(adyen)) == (201, [10_000])

@@ -38,9 +38,10 @@ from payments.providers.stripe.outgoing import (
 from payments.providers.transport import Transport
 
 # How far Stripe's clock may be from ours. Every second more is more pages to read.
-CLOCK_SKEW = timedelta(minutes=2)
-# A request may still reach Stripe this many timeouts after we sent it.
-TIMEOUTS_IN_FLIGHT = 6
+CLOCK_SKEW = timedelta(seconds=30)
+# A request may still reach Stripe this many timeouts after we sent it. A later one is found by
+# search, and voided.
+TIMEOUTS_IN_FLIGHT = 3
 # Stripe rations reads, and a lookup holds a worker: no further page is begun past either limit.
 MOST_PAGES = 50
 TIMEOUTS_FOR_PAGING = 3

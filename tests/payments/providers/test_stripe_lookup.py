@@ -69,7 +69,7 @@ def test_a_lost_intent_is_found_on_a_later_page_and_strangers_stay_out_of_the_ev
     assert kinds(reply.facts) == [f.Authorized, f.Untouched]
     query = second.calls[0].request.params
     assert query["starting_after"] == "pi_9"
-    assert int(query["created[gte]"]) <= CREATED - 60 < CREATED + 60 <= int(query["created[lte]"])
+    assert int(query["created[gte]"]) <= CREATED - 30 < CREATED + 30 <= int(query["created[lte]"])
     assert "Mrs Roe" not in repr(reply.transcripts)
     assert ATTEMPT in reply.transcripts[1].response_body
 
