@@ -1,0 +1,33 @@
+"""The same checkouts, with a provider that takes its time and more clients than connections."""
+
+from benchmarks import paying
+from benchmarks.arena import CONNECTIONS, WEB_PROCESSES, Arena
+from benchmarks.measuring import Result, interleave
+from benchmarks.paying import Checkouts
+
+CLIENTS = 256
+PACE = "/after/300"
+
+
+def run(arena: Arena, *, quick: bool) -> Result:
+    rounds, seconds = (1, 5) if quick else (4, 12)
+    # Django keeps a request's connection until the request ends. With more threads than that,
+    # the peer would be no faster, and requests would fail waiting for the pool.
+    holding = {"WEB_THREADS": str(CONNECTIONS // WEB_PROCESSES)}
+    releasing = {"RELEASE_CONNECTIONS": "1"}
+    services = {
+        "ours": arena.chargeonce(arena.stack(stripe=PACE)),
+        "peer": arena.peer("holding", paying.PEER_SETTINGS | holding, stripe=PACE),
+        "releasing_peer": arena.peer("releasing", paying.PEER_SETTINGS | releasing, stripe=PACE),
+    }
+    sides = {
+        name: Checkouts(
+            arena,
+            service,
+            paying.OUR_ROWS if name == "ours" else paying.PEER_ROWS,
+            seconds,
+            CLIENTS,
+        )
+        for name, service in services.items()
+    }
+    return Result.of_sides("payments a second", interleave(sides, rounds))
