@@ -4,13 +4,16 @@ import argparse
 import os
 import signal
 import time
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 
+import django
 from django.conf import settings
 from django.db import connections
 
 from config.cli import manage
+from sandbox.demo import PROVIDER_TIMEOUT_SECONDS
 from sandbox.stack import Stack, StackError, environment
 from sandbox.stack.folders import state_dir
 from sandbox.stack.messages import say
@@ -45,17 +48,20 @@ def main(args: list[str]) -> int:
 
 def demo() -> int:
     """Play checkouts with faults against simulated providers, and print what happened."""
-    with Stack(state_dir(), port=_port()) as stack:
-        stack.serve()
-        status: int = import_module("sandbox.demo").play(stack)
-        return status
+    env = {"PROVIDER_TIMEOUT_SECONDS": str(PROVIDER_TIMEOUT_SECONDS)}
+    with Stack(state_dir(), port=_port(), env=env) as stack, _django_on(stack):
+        from sandbox.demo import commands
+
+        return 0 if commands.demo(stack) else 1
 
 
 def dev() -> int:
     """Serve ChargeOnce and simulated providers on the demo's data until interrupted."""
     with Stack(state_dir(), port=_port(), env=environment.provider_settings()) as stack:
-        stack.serve()
-        _print_addresses(stack)
+        with _django_on(stack):
+            from sandbox.demo import commands
+
+            commands.dev(stack)
         while all(process.running for process in stack.processes):
             time.sleep(WATCH_SECONDS)
         raise next(each for each in stack.processes if not each.running).failure("has ended")
@@ -80,16 +86,16 @@ def local(args: list[str]) -> None:
             _close_database_pools()
 
 
-def _print_addresses(stack: Stack) -> None:
-    rows = {
-        "API": f"{stack.url}/v1",
-        "API docs": f"{stack.url}/docs",
-        "Admin": f"{stack.url}/admin/",
-        **{f"{name.title()} simulator": each.url for name, each in stack.simulators.items()},
-        "Logs": str(stack.state_dir / "logs"),
-    }
-    print(*(f"{label:<18}{value}" for label, value in rows.items()), sep="\n", flush=True)
-    say("Serving until you press Ctrl-C.")
+@contextmanager
+def _django_on(stack: Stack) -> Iterator[None]:
+    """Load the application into this process, which saves starting one for each step."""
+    # Its made-up history has faults on purpose, and need not wait for the disk.
+    environment.adopt(stack.env | {"LOG_LEVEL": "ERROR", "PGOPTIONS": "-c synchronous_commit=off"})
+    django.setup()
+    try:
+        yield
+    finally:
+        _close_database_pools()
 
 
 def _port() -> int | None:

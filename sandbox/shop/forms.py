@@ -12,22 +12,22 @@ from sandbox.simulators.cards import Behaviour
 CARDS = {
     Behaviour.APPROVED: "Approved",
     Behaviour.THREE_D_SECURE: "Asks for 3-D Secure",
-    Behaviour.ISSUER_UNAVAILABLE: "Soft decline: another provider may try",
+    Behaviour.ISSUER_UNAVAILABLE: "Declined: issuer unavailable",
     Behaviour.INSUFFICIENT_FUNDS: "Declined: insufficient funds",
     Behaviour.STOLEN: "Declined: reported stolen",
     Behaviour.DISPUTED: "Approved, then disputed",
 }
 FAULTS = {
     "": "Nothing",
-    "reply_lost": "The provider acts, but its reply is lost",
+    "reply_lost": "The provider's reply is lost",
     "request_dropped": "The request never arrives",
-    "reply_hangs": "The provider acts, then times out",
-    "error_after": "The provider acts, then answers 500",
-    "rate_limited": "The provider turns the request away",
+    "reply_hangs": "The provider times out",
+    "error_after": "The provider acts, but says 500",
+    "rate_limited": "The provider is too busy (429)",
     "capture_reply_lost": "The reply to the capture is lost",
     "refund_reply_lost": "The reply to the refund is lost",
     "webhook_early": "Webhooks overtake the reply",
-    "webhook_repeated": "Every webhook comes three times",
+    "webhook_repeated": "Webhooks come three times",
     "webhook_delayed": "Webhooks come late",
     "webhook_forged": "Someone forges a webhook",
 }

@@ -97,13 +97,16 @@ class Stack:
             raise StackError("This stack shares its PostgreSQL. To stop one, use a plain Stack().")
         return self._postgres
 
-    def serve(self) -> None:
-        """Start one of each process in the Procfile."""
+    def refuse_if_served(self) -> None:
         if self._tenancy.someone_serves():
             raise StackError(
                 f"{self.state_dir} is already being served at {self.url}. "
                 "Stop that first, or set another STATE_DIR."
             )
+
+    def serve(self) -> None:
+        """Start one of each process in the Procfile."""
+        self.refuse_if_served()
         web = self.start_web(wait=False)
         self.start_worker()
         self.start_beat()
