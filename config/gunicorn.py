@@ -1,6 +1,8 @@
 """Gunicorn's settings: `gunicorn -c python:config.gunicorn`."""
 
+import gc
 import math
+from importlib import import_module
 
 from config import settings
 
@@ -20,3 +22,9 @@ def on_starting(server: object) -> None:
     from deployment import startup  # It needs Django, which gunicorn loads after this file.
 
     startup.refuse_if_unfit()
+
+
+def when_ready(server: object) -> None:
+    """Before the fork, so that workers share all the code and their collector never scans it."""
+    import_module(settings.ROOT_URLCONF)
+    gc.freeze()

@@ -5,13 +5,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import orjson
-from django.db import IntegrityError
+from django.db import IntegrityError, connection
 from django.utils import timezone
 
 from payments import health, refusals, timing
 from payments.documents import to_json
 from payments.ids import new_id
 from payments.models import IdempotencyKey, Pause
+
+# Every POST runs both, and building them through the ORM took a tenth of a payment's time.
+_FIND = "SELECT * FROM payments_idempotencykey WHERE key = %s AND storefront_id = %s"
+_DECIDE = """
+    UPDATE payments_idempotencykey SET status_code = %s, answer = %s, busy_until = NULL
+    WHERE id = %s AND status_code IS NULL
+"""
 
 
 class Answer(NamedTuple):
@@ -83,14 +90,13 @@ def _begin(key: IdempotencyKey, begin: Callable[[], Answer]) -> Answer:
 
 def _store(key: IdempotencyKey, answer: Answer) -> Answer:
     """The first final answer to be stored is the one that everybody gets."""
-    undecided = IdempotencyKey.objects.filter(pk=key.pk, status_code=None)
-    if undecided.update(status_code=answer.status, answer=answer.body, busy_until=None):
-        return answer
+    with connection.cursor() as cursor:
+        if cursor.execute(_DECIDE, [answer.status, answer.body, key.pk]).rowcount:
+            return answer
     stored = IdempotencyKey.objects.get(pk=key.pk)
     assert stored.status_code
     return Answer(stored.status_code, stored.answer, replayed=True)
 
 
 def _find(key: IdempotencyKey) -> IdempotencyKey | None:
-    found = IdempotencyKey.objects.filter(key=key.key, storefront_id=key.storefront_id)
-    return next(iter(found), None)
+    return next(iter(IdempotencyKey.objects.raw(_FIND, [key.key, key.storefront_id])), None)

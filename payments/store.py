@@ -1,28 +1,25 @@
 """Reads and writes cases.
 
 A change touches up to eight tables, and the ORM would spend a round trip and a compiled query on
-each. So a commit is hand-written SQL: one INSERT a table, all sent together. The models still
-define every column, constraint and trigger.
+each. So a commit is hand-written SQL: one of the `writers` a table, all sent together. The
+models still define every column, constraint and trigger.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
 from typing import Any, TypeVar
 
 import orjson
 from django.db import OperationalError, connection, models, transaction
 from psycopg.errors import SerializationFailure
 
-from payments import agenda
+from payments import agenda, writers
 from payments.case import Case
-from payments.models import Attempt, Concern, Dispute, Operation, Payment
+from payments.models import Attempt, Dispute, Operation, Payment
 
 T = TypeVar("T")
 Row = dict[str, Any]
 
-# In the order of writing. The payment comes first: its update takes the lock.
-_CHANGING: tuple[type[models.Model], ...] = (Payment, Attempt, Operation, Dispute)
 _PASS_THROUGH = "UPDATE payments_payment SET status = %s, revision = %s WHERE id = %s"
 
 
@@ -77,7 +74,7 @@ def commit(cases: Iterable[Case]) -> None:
     """Write all that changed, with its evidence, its events and its next due time, or nothing."""
     statements: list[str] = []
     params: list[Any] = []
-    rows: dict[type[models.Model], list[Row]] = {model: [] for model in _CHANGING}
+    rows: dict[type[models.Model], list[Row]] = {model: [] for model in writers.CHANGING}
     additions: dict[type[models.Model], list[Row]] = defaultdict(list)
     changed = [case for case in cases if _schedule_and_compare(case)]
     for case in changed:
@@ -97,7 +94,7 @@ def commit(cases: Iterable[Case]) -> None:
     rows[Operation].sort(key=lambda row: row["status"] in ("pending", "unknown"))
     for model, batch in (rows | additions).items():
         if batch:
-            statements.append(_insert(model))
+            statements.append(writers.statement(model))
             params.append(orjson.dumps(batch).decode())
     if statements:
         _execute(statements, params)
@@ -136,18 +133,3 @@ def _values(row: models.Model) -> Row:
     values = vars(row).copy()
     del values["_state"]
     return values
-
-
-@cache
-def _insert(model: type[models.Model]) -> str:
-    table = model._meta.db_table
-    names = [f'"{f.column}"' for f in model._meta.concrete_fields if not f.db_returning]
-    columns = ",".join(names)
-    sql = (
-        f"INSERT INTO {table} ({columns}) "
-        f"SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
-    )
-    if model in _CHANGING:
-        updates = ",".join(f"{name}=EXCLUDED.{name}" for name in names if name != '"id"')
-        return f"{sql} ON CONFLICT (id) DO UPDATE SET {updates}"
-    return f"{sql} ON CONFLICT (identity) DO NOTHING" if model is Concern else sql

@@ -3,13 +3,16 @@
 import base64
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from payments.models import ApiKey, Storefront
+
+# Every request runs this, and the ORM takes longer to build it than PostgreSQL takes to answer.
+_FIND = "SELECT storefront_id, expires_at FROM payments_apikey WHERE digest = %s"
 
 
 def create(name: str, *, webhook_url: str = "") -> tuple[Storefront, str]:
@@ -44,7 +47,8 @@ def revoke_keys(keys: QuerySet[ApiKey]) -> int:
 
 def authenticate(key: str) -> int | None:
     """The id of the storefront that may use this key now."""
-    found = ApiKey.objects.filter(digest=_digest(key)).values_list("storefront", "expires_at")
+    with connection.cursor() as cursor:
+        found: list[tuple[int, datetime | None]] = cursor.execute(_FIND, [_digest(key)]).fetchall()
     for storefront_id, expires_at in found:
         if expires_at is None or timezone.now() < expires_at:
             return storefront_id

@@ -68,9 +68,10 @@ def temporary(server_url: str, migrate: Callable[[str], object] | None) -> Itera
 
 
 def _schema_fingerprint() -> str:
-    """Changes with our migrations, the installed apps and the version of any package."""
+    """Changes with our migrations and writers, the installed apps and any package's version."""
     digest = hashlib.sha256()
-    for path in [SOURCE / "config" / "settings.py", *sorted(SOURCE.glob("*/migrations/*.py"))]:
+    others = [SOURCE / "config" / "settings.py", SOURCE / "payments" / "writers.py"]
+    for path in [*others, *sorted(SOURCE.glob("*/migrations/*.py"))]:
         digest.update(path.read_bytes())
     for path in sorted(Path(sysconfig.get_path("purelib")).glob("*.dist-info")):
         digest.update(path.name.encode())
