@@ -1,0 +1,104 @@
+"""What the hot paths say to PostgreSQL. A new line here is a cost on every request."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from django.db import connection
+
+from payments import health
+from tests.harness import card
+from webhooks import inbox
+
+SIGN_IN, FIND_KEY = "SELECT apikey", "SELECT idempotencykey"
+STORE_ANSWER = "UPDATE idempotencykey"
+LOAD = ["SELECT payment", "SELECT attempt", "SELECT operation", "SELECT dispute"]
+
+
+@pytest.fixture(autouse=True)
+def steady_conditions(monkeypatch):
+    """They are read once a second, not once a request."""
+    monkeypatch.setattr(health, "conditions", lambda: health.Conditions(frozenset(), {}))
+
+
+@contextmanager
+def round_trips():
+    trips = []
+
+    def note(execute, sql, *rest):
+        if written := re.findall(r"write_payments_(\w+)", sql):
+            trips.append(f"write {' '.join(sorted(written))}")
+        else:
+            table = re.search(r"(?:payments|webhooks)_([a-z]+)", sql)[1]
+            trips.append(f"{sql.split()[0]} {table}")
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(note):
+        yield trips
+
+
+def test_a_payment_takes_two_reads_and_four_commits(shop):
+    with round_trips() as trips:
+        assert shop.pay().status_code == 201
+    assert trips == [
+        SIGN_IN,
+        FIND_KEY,
+        "write attempt idempotencykey payment",
+        "write attempt event exchange operation payment",
+        "write attempt event exchange operation payment",
+        STORE_ANSWER,
+    ]
+
+
+def test_a_replay_takes_two_reads(shop):
+    first = shop.pay()
+    with round_trips() as trips:
+        assert first.again().content == first.content
+    assert trips == [SIGN_IN, FIND_KEY]
+
+
+def test_reading_a_payment_takes_two_reads(shop):
+    payment = shop.pay().json()
+    with round_trips() as trips:
+        assert shop.read(payment) == payment
+    assert trips == [SIGN_IN, "SELECT payment"]
+
+
+def test_a_refund_loads_its_payment_once(shop):
+    payment = shop.pay().json()
+    with round_trips() as trips:
+        assert shop.do("refunds", payment, amount=100).status_code == 201
+    assert trips == [
+        SIGN_IN,
+        "SELECT payment",
+        FIND_KEY,
+        *LOAD,
+        "write attempt idempotencykey operation payment",
+        "write attempt event exchange operation payment",
+        STORE_ANSWER,
+    ]
+
+
+def test_taking_in_a_webhook_is_one_insert(shop, workers, stripe):
+    shop.pay()
+    with round_trips() as trips:
+        assert workers.post_webhook("stripe", stripe.take_webhooks()[0]).status_code == 200
+    assert trips == ["INSERT webhookevent"]
+
+
+@pytest.mark.parametrize("payments", [1, 10])
+def test_a_batch_of_webhooks_takes_as_many_trips_as_one(shop, workers, adyen, payments):
+    paying = [shop.pay(card("adyen"), reference=f"order-{n}").json() for n in range(payments)]
+    for delivery in adyen.take_webhooks():
+        workers.post_webhook("adyen", delivery)
+    with round_trips() as trips:
+        inbox.process_due()
+    assert {shop.read(payment)["status"] for payment in paying} == {"captured"}
+    assert trips == [
+        "SELECT webhookevent",
+        "SELECT attempt",
+        *LOAD,
+        "write attempt event operation payment",
+        "UPDATE webhookevent",
+        "SELECT webhookevent",
+    ]
