@@ -26,6 +26,7 @@ class Do(Enum):
     LOOK_UP = auto()
     CAPTURE = auto()
     VOID = auto()
+    CANCEL_AGAIN = auto()
     GIVE_BACK = auto()
     ABANDON = auto()
     STOP_FAILOVER = auto()
@@ -143,7 +144,7 @@ def _can_cancel(case: Case, attempt: Attempt) -> bool:
 
 
 def _for_open_operation(case: Case, operation: Operation) -> Iterator[Step]:
-    can_look_up = case.provider_of(operation).can_look_up
+    attempt, can_look_up = case.attempt_of(operation), case.provider_of(operation).can_look_up
     # Here the lookup goes first: unlike a resend, it cannot move money.
     lookups_turn = operation.send_count > operation.lookup_count
     if may_send(case, operation) and not (can_look_up and lookups_turn):
@@ -151,7 +152,10 @@ def _for_open_operation(case: Case, operation: Operation) -> Iterator[Step]:
     elif can_look_up:
         at = _next_watch(operation) if operation.acknowledged else _next_lookup(operation)
         yield Step(at, Do.LOOK_UP, operation)
-    attempt = case.attempt_of(operation)
+    elif operation.kind == CANCEL and (attempt.is_open or not operation.acknowledged):
+        # Its answer may never come, and with no way to ask, a new cancel is the way to get one.
+        wait = timing.watch_delay(len(case.operations_on(attempt, CANCEL)))
+        yield Step(landed_by(operation) + wait, Do.CANCEL_AGAIN, operation)
     # 3-D Secure has its own deadline, and a cancel with no known hold has no money at stake.
     if attempt.amount_authorized:
         yield from _escalate(

@@ -13,7 +13,7 @@ from django.utils import timezone
 from payments import agenda, calls, routing, standing, store, timing, tracing
 from payments.agenda import Do, Step
 from payments.case import Case
-from payments.door import authorization
+from payments.door import authorization, operations
 from payments.models import Attempt, Concern, Operation, Source
 from payments.providers.facts import Failure, FailureCode, OperationKind
 
@@ -75,6 +75,9 @@ def _take(case: Case, step: Step) -> None:
             case.open_operation(attempt, OperationKind.CAPTURE, amount, ours)
         case Do.VOID:
             case.open_operation(attempt, OperationKind.CANCEL, amount, ours)
+        case Do.CANCEL_AGAIN:
+            assert isinstance(step.row, Operation)
+            operations.try_again(case, step.row, "The provider never said how it ended.")
         case Do.GIVE_BACK:
             case.open_operation(attempt, OperationKind.REFUND, attempt.amount_unrefunded, ours)
         case Do.ABANDON:

@@ -153,14 +153,21 @@ def untouched(case: Case, attempt: Attempt, fact: facts.Untouched) -> Verdict:
         return stale()
     if fact.at is None or fact.at < agenda.landed_by(stuck):
         return stale()
-    kind = OperationKind(stuck.kind)
-    failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, True, "The provider never carried it out.")
-    if len(case.operations_on(attempt, kind)) >= TRIES:
+    try_again(case, stuck, "The provider never carried it out.")
+    sequel = ", and will be sent under a new key" if stuck.replaced_by else ""
+    return applied(f"The {stuck.kind} never happened{sequel}.")
+
+
+def try_again(case: Case, stuck: Operation, why: str) -> None:
+    attempt, kind = case.attempt_of(stuck), OperationKind(stuck.kind)
+    failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, True, why)
+    # The agenda repeats our own cancels by itself, for as long as they can be sent.
+    is_void = kind is CANCEL and stuck.origin == Operation.Origin.SYSTEM
+    if is_void or len(case.operations_on(attempt, kind)) >= TRIES:
         fail(case, stuck, failure)
-        return applied(f"The {kind} never happened.")
-    stuck.fail(failure)
-    stuck.replaced_by = case.open_operation(attempt, kind, stuck.amount, stuck.origin).id
-    return applied(f"The {kind} never happened, and will be sent under a new key.")
+    else:
+        stuck.fail(failure)
+        stuck.replaced_by = case.open_operation(attempt, kind, stuck.amount, stuck.origin).id
 
 
 def fail(case: Case, operation: Operation, failure: Failure) -> None:
