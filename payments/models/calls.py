@@ -41,7 +41,7 @@ class ProviderCall(models.Model):
     in_flight = models.BooleanField(default=False)
     # Replies in a row with an error that the provider has stored under the key.
     stored_errors = models.PositiveIntegerField(default=0)
-    # The provider has the request, so there is no point in sending it again.
+    # The provider is known to have the request, so it is not sent again.
     acknowledged = models.BooleanField(default=False)
 
     provider_reference = models.CharField(max_length=255, blank=True)
@@ -98,6 +98,7 @@ class Attempt(ProviderCall):
     may_fail_over = models.BooleanField(default=False)
 
     # What happened at the provider, whether or not the attempt won.
+    authorized_at = models.DateTimeField(null=True)  # When we learned of it.
     amount_authorized = models.BigIntegerField(default=0)
     amount_captured = models.BigIntegerField(default=0)
     amount_refunded = models.BigIntegerField(default=0)
