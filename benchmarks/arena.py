@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from benchmarks.measuring import CpuMeter
+from benchmarks.measuring import CpuMeter, WrongResult
 from config.cli import PROVIDER_KEYS
 from sandbox.simulators import credentials
 from sandbox.stack import Process, Stack, StackError, databases, environment
@@ -52,6 +52,8 @@ class Service:
             process.resume()
         try:
             yield CpuMeter(self.processes, self.postgres)
+        except WrongResult as error:
+            raise self.processes[0].failure(f"answered wrongly. {error}") from error
         finally:
             for process in self.processes:
                 process.pause()

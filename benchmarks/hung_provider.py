@@ -50,12 +50,12 @@ def _play(arena: Arena, service: Service, seconds: float) -> Figures:
     orders = paying.Orders(service)
 
     async def both() -> load.Load:
-        async with asyncio.TaskGroup() as group:
-            at_adyen = group.create_task(_keep_ordering_at_adyen(service))
-            done = await load.keep_busy(
-                service.port, iter(orders), status=201, clients=paying.CLIENTS, seconds=seconds
-            )
-            at_adyen.cancel()
+        at_adyen = asyncio.create_task(_keep_ordering_at_adyen(service))
+        done = await load.keep_busy(
+            service.port, iter(orders), status=201, clients=paying.CLIENTS, seconds=seconds
+        )
+        if not at_adyen.cancel():
+            raise WrongResult(f"The orders at Adyen broke off: {at_adyen.exception()!r}")
         return done
 
     with service.turn() as cpu:
