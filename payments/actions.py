@@ -12,10 +12,17 @@ from payments.case import Case
 from payments.door import authorization
 from payments.models import Operation, Payment, Source
 from payments.models.payment import UNDECIDED
-from payments.providers.facts import DisputeStatus, Failure, FailureCode, OperationKind
+from payments.providers.facts import (
+    CANCEL,
+    CAPTURE,
+    REFUND,
+    DisputeStatus,
+    Failure,
+    FailureCode,
+    OperationKind,
+)
 from payments.providers.protocol import InvalidInput, Unsupported
 
-CAPTURE, CANCEL, REFUND = OperationKind.CAPTURE, OperationKind.CANCEL, OperationKind.REFUND
 STOREFRONT = Operation.Origin.STOREFRONT
 
 

@@ -13,12 +13,12 @@ from django.utils import timezone
 from payments import timing
 from payments.case import Case
 from payments.models import Attempt, Operation, Payment
-from payments.providers.facts import OperationKind
-
-CAPTURE, CANCEL, REFUND = OperationKind.CAPTURE, OperationKind.CANCEL, OperationKind.REFUND
+from payments.providers.facts import CANCEL, CAPTURE, REFUND, OperationKind
 
 # One or two may be an outage that merely looks like a stored error.
 STORED_ERRORS_BELIEVED = 3
+# A payment can be captured or cancelled only once, so either may go under this many keys in all.
+TRIES = 3
 
 
 class Do(Enum):
@@ -26,7 +26,7 @@ class Do(Enum):
     LOOK_UP = auto()
     CAPTURE = auto()
     VOID = auto()
-    CANCEL_AGAIN = auto()
+    TRY_AGAIN = auto()
     GIVE_BACK = auto()
     ABANDON = auto()
     STOP_FAILOVER = auto()
@@ -48,7 +48,7 @@ def steps(case: Case) -> Iterator[Step]:
             yield from _for_closed_attempt(case, attempt)
         elif not attempt.amount_captured:
             yield from _for_hold(case, attempt)
-        if attempt.stale_since:
+        if attempt.stale_since and timezone.now() < attempt.stale_since + timing.REFRESH_WINDOW:
             asked = attempt.called_at and attempt.called_at >= attempt.stale_since
             wait = _next_poll(attempt) if asked or attempt.in_flight else attempt.stale_since
             yield Step(max(wait, attempt.stale_since), Do.LOOK_UP, attempt)
@@ -61,7 +61,9 @@ def steps(case: Case) -> Iterator[Step]:
 
 def may_send(case: Case, row: Attempt | Operation) -> bool:
     """A resend can execute, so it goes only while the provider surely remembers the key."""
-    if not row.request or row.acknowledged or row.stored_errors >= STORED_ERRORS_BELIEVED:
+    if not row.request or row.acknowledged:
+        return False
+    if row.stored_errors >= STORED_ERRORS_BELIEVED and _has_another_way(case, row):
         return False
     window = case.provider_of(row).resend_window
     if isinstance(row, Attempt):
@@ -72,6 +74,21 @@ def may_send(case: Case, row: Attempt | Operation) -> bool:
     return row.first_sent_at is None or timezone.now() < row.first_sent_at + window
 
 
+def _has_another_way(case: Case, row: Attempt | Operation) -> bool:
+    """If not, resending is all that we have, and the error may be an outage after all."""
+    return (
+        isinstance(row, Attempt) or case.provider_of(row).can_look_up or _repeats_safely(case, row)
+    )
+
+
+def _repeats_safely(case: Case, operation: Operation) -> bool:
+    """Under a new key, with the first unheard of. Our own capture is for the whole hold, so the
+    provider would refuse a second, and no storefront is waiting to be told of that refusal."""
+    if operation.kind == CAPTURE and operation.origin == Operation.Origin.SYSTEM:
+        return len(case.operations_on(case.attempt_of(operation), CAPTURE)) < TRIES
+    return operation.kind == CANCEL
+
+
 def landed_by(row: Attempt | Operation) -> datetime:
     """When the last send will have reached the provider, if it ever does."""
     return (row.last_sent_at or row.created_at) + timing.in_flight_bound()
@@ -79,7 +96,7 @@ def landed_by(row: Attempt | Operation) -> datetime:
 
 def _for_open_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:
     can_look_up = case.provider_of(attempt).can_look_up
-    if attempt.next_action and attempt.action_expires_at:
+    if attempt.action_expires_at:
         yield Step(attempt.action_expires_at, Do.ABANDON, attempt)
         if can_look_up:
             yield Step(_next_poll(attempt), Do.LOOK_UP, attempt)
@@ -116,7 +133,8 @@ def _for_closed_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:
         # If giving it back fails, staff decide: we never repeat a refund on our own.
         refunds = case.operations_on(attempt, REFUND)
         tried = any(op.origin == Operation.Origin.SYSTEM and op.failure for op in refunds)
-        if attempt.amount_unrefunded and not tried and not case.disputes_on(attempt):
+        disputed = any(d.status != d.Status.WON for d in case.disputes_on(attempt))
+        if attempt.amount_unrefunded and not tried and not disputed:
             yield Step(attempt.created_at, Do.GIVE_BACK, attempt)
     elif attempt.watch_until and timezone.now() < attempt.watch_until and not attempt.released_at:
         yield from _void(case, attempt, not_before=attempt.created_at)
@@ -127,8 +145,8 @@ def _for_closed_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:
 def _void(case: Case, attempt: Attempt, *, not_before: datetime) -> Iterator[Step]:
     """A cancel is harmless to repeat, so one that fails is tried again, ever more slowly."""
     voids = [op for op in case.operations_on(attempt, CANCEL) if op.origin == op.Origin.SYSTEM]
-    if voids and attempt.amount_authorized:
-        yield from _escalate(attempt, since=voids[0].created_at)
+    if voids and attempt.authorized_at:
+        yield from _escalate(attempt, since=max(voids[0].created_at, attempt.authorized_at))
     if case.open_on(attempt, CAPTURE, CANCEL) or not _can_cancel(case, attempt):
         return
     if voids:
@@ -152,10 +170,12 @@ def _for_open_operation(case: Case, operation: Operation) -> Iterator[Step]:
     elif can_look_up:
         at = _next_watch(operation) if operation.acknowledged else _next_lookup(operation)
         yield Step(at, Do.LOOK_UP, operation)
-    elif operation.kind == CANCEL and (attempt.is_open or not operation.acknowledged):
-        # Its answer may never come, and with no way to ask, a new cancel is the way to get one.
-        wait = timing.watch_delay(len(case.operations_on(attempt, CANCEL)))
-        yield Step(landed_by(operation) + wait, Do.CANCEL_AGAIN, operation)
+    elif _repeats_safely(case, operation) and (attempt.is_open or not operation.acknowledged):
+        # Its answer may never come, and with no way to ask, a new one is the way to get one.
+        tries = case.operations_on(attempt, OperationKind(operation.kind))
+        yield Step(
+            landed_by(operation) + timing.watch_delay(len(tries) - 1), Do.TRY_AGAIN, operation
+        )
     # 3-D Secure has its own deadline, and a cancel with no known hold has no money at stake.
     if attempt.amount_authorized:
         yield from _escalate(

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from stdnum import luhn
 
-# 13 to 19 digits in a card network's range, written solid or in the groups printed on a card.
-# Digits that are part of a longer word or number (an id, a UUID) are not a card, nor is a
-# provider's stand-in for an encrypted test card.
+# A card network's prefix and length, written solid or in the groups printed on a card. Digits that
+# are part of a longer word or number (an id, a fraction) are not a card, nor is a provider's
+# stand-in for an encrypted test card.
 _CANDIDATE = re.compile(
-    r"(?<![0-9A-Za-z])(?<!test_)(?:"
-    r"[3-6]\d{12,18}|2[2-7]\d{14}"
-    r"|[2-6]\d{3}([ .-])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})"
+    r"(?<![0-9A-Za-z])(?<!\d\.)(?<!test_)(?:"
+    r"(?:[4-6]\d|35)\d{14}(?:\d{3})?|2[2-7]\d{14}|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
+    r"|[2-6]\d{3}([ .-]+)(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})"
     r")(?![0-9A-Za-z])",
     re.ASCII,
 )

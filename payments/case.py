@@ -86,6 +86,7 @@ class Case:
             first_sent_at=attempt.first_sent_at,
             last_sent_at=attempt.last_sent_at,
             resent=attempt.send_count > 1,
+            has_refunds=attempt.amount_refunded + attempt.amount_reserved > 0,
             details=details,
         )
 

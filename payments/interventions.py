@@ -44,8 +44,6 @@ def close_unknown(case: Case, call_id: str, *, happened: bool, reference: str = 
     row.closed_by_staff = True
     if isinstance(row, Operation):
         row.as_of = as_of  # Our clock must not make the provider's own news look stale.
-    if not happened:
-        row.acknowledged = True  # Nor may it be sent again, should it ever reopen.
     return verdict
 
 

@@ -75,7 +75,7 @@ def _take(case: Case, step: Step) -> None:
             case.open_operation(attempt, OperationKind.CAPTURE, amount, ours)
         case Do.VOID:
             case.open_operation(attempt, OperationKind.CANCEL, amount, ours)
-        case Do.CANCEL_AGAIN:
+        case Do.TRY_AGAIN:
             assert isinstance(step.row, Operation)
             operations.try_again(case, step.row, "The provider never said how it ended.")
         case Do.GIVE_BACK:

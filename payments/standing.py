@@ -43,8 +43,6 @@ def update(case: Case, *, canceled: bool = False) -> None:
     status = Status.CANCELED if canceled else _status(case)
     visible = _visible(case, status)
     changed = any(getattr(payment, name) != value for name, value in visible.items())
-    if visible["next_action"] and not payment.next_action:
-        case.news.append(("payment.action_required", None))
     vars(payment).update(visible)
     if status != payment.status:
         _move(case, status)
@@ -70,6 +68,8 @@ def _forget_secrets(case: Case) -> None:
     for attempt in case.attempts:
         if not attempt.is_open:
             attempt.next_action = None
+        if case.operations_on(attempt, OperationKind.CANCEL):  # It is never resent after that.
+            attempt.unmasked_body = ""
 
 
 def _status(case: Case) -> str:
@@ -126,7 +126,7 @@ def _visible(case: Case, status: str) -> dict[str, Any]:
 def _move(case: Case, status: str) -> None:
     payment = case.payment
     if step_back := _BACK.get((payment.status, status)):
-        # The reversal has its own event. Another "payment.captured" could ship an order twice.
+        # The reversal has its own event. "payment.captured" here could ship an order twice.
         step_back(payment)
     else:
         _FORWARD[status](payment)

@@ -9,6 +9,8 @@ AUTHORIZATION_RESEND_WINDOW = timedelta(minutes=30)
 SHOPPER_WAIT = timedelta(minutes=30)
 # A working day in which to capture, ship or give up.
 HOLD_WARNING = timedelta(hours=24)
+# How long we try to read a settled payment again. After that, the nightly report covers it.
+REFRESH_WINDOW = timedelta(days=1)
 
 
 def _timeouts(count: float) -> timedelta:
@@ -45,7 +47,7 @@ def poll_delay(calls: int, age: timedelta) -> timedelta:
 
 def watch_delay(checks: int) -> timedelta:
     """For news that a webhook will almost surely bring first."""
-    return min(_timeouts(2 ** min(checks + 1, 20)), timedelta(days=1))
+    return min(_timeouts(2 ** min(checks + 1, 20)), timedelta(days=7))
 
 
 def escalation(*, acknowledged: bool) -> timedelta:

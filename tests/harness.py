@@ -13,8 +13,8 @@ from django.db.models import Min
 from django.test import Client
 from django.utils import timezone
 
-from payments import polling, storefronts
-from payments.models import Concern, Event, Payment
+from payments import door, polling, store, storefronts
+from payments.models import Concern, Event, Payment, Source
 from webhooks import inbox
 
 CARDS = {
@@ -143,6 +143,15 @@ def at_once(*jobs):
 
     with ThreadPoolExecutor(len(jobs)) as threads:
         return list(threads.map(run, jobs))
+
+
+def tell(payment, *news):
+    """Bring facts to the door as a webhook would."""
+
+    def hear(case):
+        return door.apply(case, payment["provider"], news, Source.WEBHOOK)
+
+    return store.change(payment["id"], hear)[1].result
 
 
 def events():

@@ -38,7 +38,7 @@ def _apply_one(case: Case, provider: str, fact: facts.Fact, source: Source) -> V
         verdict = _dispatch(case, attempt, fact, source)
     except Objection as objection:
         return objection.report(case, named, fact)
-    if verdict.result is Result.EARLY and source is Source.WEBHOOK:
+    if verdict.result is Result.EARLY and source is Source.WEBHOOK and not attempt.in_flight:
         authorization.ask_for_lookup(case, attempt)
     return verdict
 
@@ -54,11 +54,13 @@ def _dispatch(case: Case, attempt: Attempt, fact: facts.Fact, source: Source) ->
         case facts.Acknowledged(kind=None | facts.OperationKind.CONTINUE):
             return authorization.acknowledged(attempt)
         case facts.Declined():
-            return authorization.declined(case, attempt, fact)
+            return authorization.declined(case, attempt, fact, source)
         case facts.Released():
             return authorization.released(case, attempt, fact)
         case facts.NoSuchPayment():
             return authorization.not_found(case, attempt, fact)
+        case facts.Untouched() if attempt.is_open:
+            return authorization.never_started(case, attempt, fact)
         case facts.Changed():
             return authorization.ask_for_lookup(case, attempt)
         case facts.Acknowledged():

@@ -9,11 +9,9 @@ from payments.case import Case
 from payments.documents import to_json
 from payments.door import operations
 from payments.door.verdict import Verdict, applied, early, stale
-from payments.models import Attempt, Concern, Operation, Payment
+from payments.models import Attempt, Concern, Operation, Payment, Source
 from payments.providers import facts
-from payments.providers.facts import Failure, FailureCode, OperationKind
-
-CAPTURE, CANCEL, CONTINUE = OperationKind.CAPTURE, OperationKind.CANCEL, OperationKind.CONTINUE
+from payments.providers.facts import CANCEL, CAPTURE, CONTINUE, Failure, FailureCode
 
 _NO_ANSWER = Failure(
     FailureCode.PROVIDER_UNAVAILABLE, retryable=True, detail="The provider never gave an answer."
@@ -31,7 +29,7 @@ def authorized(case: Case, attempt: Attempt, fact: facts.Authorized) -> Verdict:
         return stale("Authorized, as we knew.")
 
     provider, now = case.provider_of(attempt), timezone.now()
-    attempt.amount_authorized = fact.money.amount
+    attempt.amount_authorized, attempt.authorized_at = fact.money.amount, now
     attempt.hold_expires_at = attempt.hold_expires_at or attempt.created_at + provider.usual_hold
     if attempt.is_open and not case.operations_on(attempt, CANCEL):
         attempt.win()
@@ -59,13 +57,18 @@ def _void_now(case: Case, attempt: Attempt) -> None:
 
 def action_required(case: Case, attempt: Attempt, fact: facts.ActionRequired) -> Verdict:
     # Only the answer to a `continue` can bring a second action. Anything else is a replay.
-    fresh = attempt.action_expires_at is None or case.open_on(attempt, CONTINUE)
+    fresh = not attempt.next_action or case.open_on(attempt, CONTINUE)
     if not attempt.is_open or not fresh or case.operations_on(attempt, CANCEL):
         return stale("The shopper was asked to authenticate, as we knew.")
     attempt.acknowledge()
     expires_at = attempt.action_expires_at or timezone.now() + timing.SHOPPER_WAIT
     attempt.action_expires_at = expires_at
-    attempt.next_action = asdict(fact.action) | {"expires_at": to_json(expires_at).strip('"')}
+    action = asdict(fact.action) | {"expires_at": to_json(expires_at).strip('"')}
+    if step := case.open_on(attempt, CONTINUE):
+        step.succeed()
+    if action != attempt.next_action:
+        case.news.append(("payment.action_required", None))
+    attempt.next_action = action
     case.payment.failover_until = None
     return applied("The shopper must authenticate.")
 
@@ -78,15 +81,26 @@ def acknowledged(attempt: Attempt) -> Verdict:
     return applied("The provider is still working on it.")
 
 
-def declined(case: Case, attempt: Attempt, fact: facts.Declined) -> Verdict:
+def declined(case: Case, attempt: Attempt, fact: facts.Declined, source: Source) -> Verdict:
     if not attempt.is_open:
-        # A webhook can come first and lack the network's advice not to try again.
-        attempt.may_fail_over &= fact.may_fail_over
         return stale("Declined, but the attempt was already decided.")
+    # Only the provider's own answer is sure to carry the reason and the card network's advice.
+    hearsay = source not in (Source.REPLY, Source.LOOKUP)
+    failover_until = case.payment.failover_until
+    if hearsay and attempt.in_flight and failover_until and timezone.now() < failover_until:
+        return early("Declined. The reply will say whether another provider may be tried.")
     attempt.card = attempt.card or (fact.card and asdict(fact.card))
     close(case, attempt, fact.failure, watch=fact.may_revive)
-    attempt.may_fail_over = fact.may_fail_over
+    attempt.may_fail_over = fact.may_fail_over and not hearsay
     return applied(f"Declined ({fact.failure.detail or fact.failure.code}).")
+
+
+def never_started(case: Case, attempt: Attempt, fact: facts.Untouched) -> Verdict:
+    """The provider made the payment, and broke down before it asked the bank."""
+    if attempt.acknowledged or fact.at is None or fact.at < agenda.landed_by(attempt):
+        return stale()
+    close(case, attempt, _NO_ANSWER, watch=True)
+    return applied("The provider never asked the bank. The payment will be cancelled.")
 
 
 def not_found(case: Case, attempt: Attempt, fact: facts.NoSuchPayment) -> Verdict:
@@ -99,11 +113,13 @@ def not_found(case: Case, attempt: Attempt, fact: facts.NoSuchPayment) -> Verdic
 
 
 def released(case: Case, attempt: Attempt, fact: facts.Released) -> Verdict:
+    if attempt.amount_captured == case.payment.amount and not attempt.released_at:
+        return early("Released, which can only be so if the capture has failed.")
     if attempt.released_at or attempt.amount_captured:
         return stale("Nothing more is held, as we knew.")
     capture = case.open_on(attempt, CAPTURE)
-    if capture and fact.remainder_only:
-        return early("The rest of the hold has lapsed, but our capture is still open.")
+    if capture and not capture.provider_may_retry and (capture.acknowledged or fact.remainder_only):
+        return early("Released, but perhaps only what our open capture leaves over.")
     failure = _why_released(case, attempt, fact)
     attempt.released_at = timezone.now()
     if capture:

@@ -21,6 +21,7 @@ _NAMING = (
     facts.Released,
     facts.Captured,
     facts.Changed,
+    facts.Untouched,
     facts.Acknowledged,
 )
 

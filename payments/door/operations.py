@@ -9,18 +9,14 @@ from payments.door.verdict import Objection, Verdict, applied, early, stale
 from payments.models import Attempt, Concern, Operation, Payment, Source
 from payments.money import Money
 from payments.providers import facts
-from payments.providers.facts import Failure, FailureCode, OperationKind
+from payments.providers.facts import CANCEL, CAPTURE, REFUND, Failure, FailureCode, OperationKind
 
-CAPTURE, CANCEL, REFUND = OperationKind.CAPTURE, OperationKind.CANCEL, OperationKind.REFUND
 SUCCEEDED, FAILED = Operation.Status.SUCCEEDED, Operation.Status.FAILED
-
-# A capture or cancel that provably never ran is sent under a new key, this many times in all.
-TRIES = 3
 
 
 def acknowledged(case: Case, attempt: Attempt, fact: facts.Acknowledged) -> Verdict:
     assert fact.kind
-    operation = _find(case, attempt, fact.kind, fact.operation_id, fact.reference, fact.money)
+    operation = _identify(case, attempt, fact.kind, fact.operation_id, fact.reference, fact.money)
     if operation is None and fact.kind is REFUND and fact.money:
         if fact.money.amount > attempt.amount_unrefunded:
             return early("A refund is queued for more than we know to be left.")
@@ -38,15 +34,15 @@ def captured(case: Case, attempt: Attempt, fact: facts.Captured) -> Verdict:
     if attempt.is_open:
         return early("Captured, but we have not heard of the authorization yet.")
     capture = _capture_for(case, attempt, fact)
-    if capture and not _is_fresh_success(capture, fact.at):
-        return stale("Captured, as we knew.")
+    if capture and (old_news := _known_success(capture, fact.at)):
+        return old_news
     total = attempt.amount_captured + money.amount
     if total > case.payment.amount or (attempt.amount_captured and not fact.reference):
         known = case.money(attempt.amount_captured)
         reason = f"The provider reports a capture of {money}, with {known} captured before."
         raise Objection(Concern.Kind.AMOUNT_DIFFERS, reason)
 
-    attempt.amount_authorized = case.payment.amount
+    attempt.amount_authorized = case.payment.amount  # A closed attempt may not have heard.
     _succeed(case, capture or _add(case, attempt, CAPTURE, money, fact.reference), fact.at)
     # A capture that has a reference of its own at the provider will get its own answer.
     overtaken = case.open_on(attempt, CAPTURE, CANCEL)
@@ -64,7 +60,7 @@ def captured(case: Case, attempt: Attempt, fact: facts.Captured) -> Verdict:
 
 
 def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operation | None:
-    named = _find(case, attempt, CAPTURE, fact.operation_id, fact.reference, fact.money)
+    named = _identify(case, attempt, CAPTURE, fact.operation_id, fact.reference, fact.money)
     if named and not named.replaced_by:
         return named
     # Whoever asked for it, a capture of the very amount that we expect is the one we expect.
@@ -78,9 +74,11 @@ def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operatio
 
 def refunded(case: Case, attempt: Attempt, fact: facts.Refunded) -> Verdict:
     money = fact.money
-    refund = _find(case, attempt, REFUND, fact.operation_id, fact.reference, money)
-    if refund and not _is_fresh_success(refund, fact.at):
-        return stale("Refunded, as we knew.")
+    refund = _identify(case, attempt, REFUND, fact.operation_id, fact.reference, money)
+    if refund and (old_news := _known_success(refund, fact.at)):
+        return old_news
+    if refund is None and not fact.operation_id and _may_be_ours(case, attempt, money):
+        return early("A refund that may be the one whose reply we are still waiting for.")
     if not (refund and refund.is_open) and money.amount > attempt.amount_unrefunded:
         # News of the capture, or of another refund's failure, may still make room.
         summary = f"The provider refunded {money}, which is more than we know to be left."
@@ -100,9 +98,20 @@ def refunded(case: Case, attempt: Attempt, fact: facts.Refunded) -> Verdict:
     return applied(f"Refunded {money}.")
 
 
+def _may_be_ours(case: Case, attempt: Attempt, money: Money) -> bool:
+    return any(
+        op.is_open and op.send_count and op.amount == money.amount and agenda.may_send(case, op)
+        for op in case.operations_on(attempt, REFUND)
+    )
+
+
 def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: Source) -> Verdict:
     kind, failure = fact.kind, fact.failure
-    operation = _find(case, attempt, kind, fact.operation_id, fact.reference, fact.money)
+    operation = _identify(case, attempt, kind, fact.operation_id, fact.reference, fact.money)
+    if operation is None and kind is CANCEL and not fact.operation_id:
+        # A cancel that went by the attempt's id is answered under that id.
+        waiting = case.open_on(attempt, CANCEL)
+        operation = waiting if waiting and not waiting.provider_reference else None
     if operation is None and fact.reverses and fact.money and fact.reference:
         if (wait := _no_place_for(case, attempt, fact)) is not None:
             return wait
@@ -113,6 +122,8 @@ def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: So
 
     undone = operation.status == SUCCEEDED
     if undone and kind is CAPTURE and operation.amount > attempt.amount_unrefunded:
+        if operation.amount <= attempt.amount_unrefunded + attempt.amount_reserved:
+            return early("The capture failed, but a refund of it is still open.")
         reason = "The capture failed at the provider after part of it had been refunded."
         raise Objection(Concern.Kind.CAPTURE_FAILED, reason)
     if fact.reverses:
@@ -163,7 +174,7 @@ def try_again(case: Case, stuck: Operation, why: str) -> None:
     failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, True, why)
     # The agenda repeats our own cancels by itself, for as long as they can be sent.
     is_void = kind is CANCEL and stuck.origin == Operation.Origin.SYSTEM
-    if is_void or len(case.operations_on(attempt, kind)) >= TRIES:
+    if is_void or len(case.operations_on(attempt, kind)) >= agenda.TRIES:
         fail(case, stuck, failure)
     else:
         stuck.fail(failure)
@@ -195,14 +206,17 @@ def flag_double_repayment(case: Case, attempt: Attempt) -> None:
 def _announce_failure(case: Case, operation: Operation) -> None:
     if case.attempt_of(operation).is_closed:
         return
-    if operation.kind == CAPTURE:
+    # When our own capture is refused, the storefront hears how the payment ends instead.
+    if operation.kind == CAPTURE and (
+        operation.origin != Operation.Origin.SYSTEM or operation.as_of
+    ):
         case.news.append(("payment.capture_failed", None))
     elif operation.kind == REFUND:
         # Told "failed", a shop would refund again while the provider is retrying the first.
         case.news.append((f"refund.{operation.status}", operation))
 
 
-def _find(
+def _identify(
     case: Case,
     attempt: Attempt,
     kind: OperationKind,
@@ -228,11 +242,13 @@ def _add(
     return operation
 
 
-def _is_fresh_success(operation: Operation, at: datetime | None) -> bool:
-    later = operation.as_of is None or (at is not None and at > operation.as_of)
-    if operation.status == SUCCEEDED and later:
-        operation.as_of = at  # So that a reversal from before this success is known to be stale.
-    return later and operation.status != SUCCEEDED
+def _known_success(operation: Operation, at: datetime | None) -> Verdict | None:
+    if operation.as_of and (at is None or at <= operation.as_of):
+        return stale(f"Older news of the {operation.kind}.")
+    if operation.status != SUCCEEDED:
+        return None
+    operation.as_of = at  # So that a reversal from before this success is known to be stale.
+    return stale(f"The {operation.kind} succeeded, as we knew.")
 
 
 def _is_fresh_failure(operation: Operation, fact: facts.OperationFailed) -> bool:

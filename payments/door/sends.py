@@ -3,7 +3,7 @@
 from payments.case import Case
 from payments.door import operations
 from payments.door.verdict import Verdict, applied, stale
-from payments.models import Attempt, Operation, Source
+from payments.models import Attempt, Source
 from payments.providers.facts import Failure, FailureCode, NeverLeft, Refused, Unknown
 
 
@@ -21,7 +21,8 @@ def unanswered(
     if isinstance(fact, Unknown) or row.send_count > 1:
         stored = isinstance(fact, Unknown) and fact.stored
         row.stored_errors = row.stored_errors + 1 if stored else 0
-        doubt(row)
+        if row.status == "pending":
+            row.mark_unknown()
         return applied(f"Outcome unknown ({reason}).")
 
     if isinstance(row, Attempt):
@@ -36,8 +37,3 @@ def unanswered(
         return applied(f"Not carried out ({reason}); it will be sent again.")
     operations.fail(case, row, fact.failure)
     return applied(f"Refused ({reason}).")
-
-
-def doubt(row: Attempt | Operation) -> None:
-    if row.status == "pending" and not row.acknowledged:
-        row.mark_unknown()

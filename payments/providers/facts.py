@@ -18,6 +18,9 @@ class OperationKind(StrEnum):
     REFUND = "refund"
 
 
+CONTINUE, CAPTURE, CANCEL, REFUND = OperationKind
+
+
 class DisputeStatus(StrEnum):
     """In the order in which a dispute usually moves."""
 

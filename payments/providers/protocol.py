@@ -62,6 +62,8 @@ class Subject:
     # The authorization went out more than once, so a lookup should report every object that
     # carries the attempt's id, not only `payment_reference`.
     resent: bool = False
+    # We know of refunds, so a lookup should report them even if the provider's total is zero.
+    has_refunds: bool = False
     # For `continue`: what the storefront got back from 3-D Secure.
     details: Mapping[str, Any] | None = None
 

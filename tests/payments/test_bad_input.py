@@ -8,7 +8,7 @@ from django.test import Client
 from stdnum import luhn
 
 from payments.card_numbers import holds_card_number
-from payments.models import IdempotencyKey, Payment
+from payments.models import Attempt, Exchange, IdempotencyKey, Payment
 from tests.harness import card, order
 
 PAN = "4111111111111111"
@@ -132,6 +132,8 @@ def test_a_token_at_adyen_may_pass_a_cards_checksum(shop, adyen, token):
     assert luhn.is_valid(token)
     shop.pay(card("adyen", token=token))
     assert adyen.requests() != []
+    stored = str([*Attempt.objects.values(), *Exchange.objects.values()])
+    assert (token in stored) is not holds_card_number(token)
 
 
 def test_hostile_text_stays_text(shop, stripe):
@@ -160,6 +162,8 @@ def test_a_storefront_over_its_rate_is_told_when_to_come_back(shop, settings):
         ("8415995487234102", False),
         ("pm_14242424242424242x", False),
         ("1767225600000", False),
+        ("4006381333932", False),
+        ("32.4242424242424242", False),
     ],
 )
 def test_card_numbers_are_told_from_other_numbers(text, is_card):

@@ -34,7 +34,8 @@ def dying_at(moment, provider):
         return result
 
     def write(execute, sql, *args):
-        return execute(sql, *args) if sql.startswith("SELECT") else mortal(execute, sql, *args)
+        reads = sql.startswith("SELECT") and "write_" not in sql
+        return execute(sql, *args) if reads else mortal(execute, sql, *args)
 
     adapter = providers.named(provider)
     send = adapter.send

@@ -4,17 +4,10 @@ import pytest
 from django.db import IntegrityError
 
 from payments import door, interventions, orchestrator, refusals, store
-from payments.models import Attempt, Concern, Operation, Source
+from payments.models import Attempt, Concern, Operation
 from payments.money import Money
 from payments.providers import facts
-from tests.harness import card, charged, concerns, events
-
-
-def tell(payment, *news):
-    def hear(case):
-        return door.apply(case, payment["provider"], news, Source.WEBHOOK)
-
-    return store.change(payment["id"], hear)[1].result
+from tests.harness import card, charged, concerns, events, tell
 
 
 def close(payment, row, **word):

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from payments import door, health, providers, store
-from payments.models import Attempt, Note, Pause, Source
+from payments import health, providers
+from payments.models import Attempt, Note, Pause
 from payments.providers.facts import Declined, Failure, FailureCode
-from tests.harness import card, charged, concerns
+from tests.harness import card, charged, concerns, tell
 
 # Each outcome: the card, the fault, whether the next provider is tried, whether it ends charged.
 OUTCOMES = {
@@ -145,19 +145,24 @@ def test_a_provider_cannot_take_more_than_its_share_of_threads(shop, settings):
     assert busy.again().status_code == 201
 
 
-def test_advice_not_to_retry_counts_even_if_a_webhook_without_it_came_first(
-    shop, stripe, monkeypatch
+@pytest.mark.parametrize(
+    ("behaviour", "webhook_allows", "charges"),
+    [("do_not_retry", True, []), ("soft_decline", False, [10_000])],
+)
+def test_the_reply_decides_on_failover_even_if_a_vaguer_webhook_comes_first(
+    shop, stripe, monkeypatch, behaviour, webhook_allows, charges
 ):
     adapter = providers.named("adyen")
     send = adapter.send
 
     def send_and_be_overtaken(*args, subject, **kwargs):
         failure = Failure(FailureCode.CARD_DECLINED)
-        bare = Declined(attempt_id=subject.attempt_id, failure=failure, may_fail_over=True)
-        payment_id = Attempt.objects.get().payment_id
-        store.change(payment_id, lambda case: door.apply(case, "adyen", [bare], Source.WEBHOOK))
+        vague = Declined(
+            attempt_id=subject.attempt_id, failure=failure, may_fail_over=webhook_allows
+        )
+        tell({"id": Attempt.objects.get().payment_id, "provider": "adyen"}, vague)
         return send(*args, subject=subject, **kwargs)
 
     monkeypatch.setattr(adapter, "send", send_and_be_overtaken)
-    assert shop.pay(card("adyen", "do_not_retry"), card("stripe")).status_code == 402
-    assert stripe.requests() == []
+    shop.pay(card("adyen", behaviour), card("stripe"))
+    assert charged(stripe) == charges

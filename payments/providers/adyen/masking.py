@@ -2,6 +2,7 @@
 
 import re
 
+from payments.card_numbers import mask_card_numbers
 from payments.providers.transport import MASK
 
 _SECRET_FIELDS = (
@@ -16,8 +17,11 @@ _SECRET_FIELDS = (
 # With no closing quote, so that it also works on a body that was cut short.
 _FIELD = re.compile(rf'("(?:{"|".join(_SECRET_FIELDS)})"\s*:\s*")(?:[^"\\]++|\\.)++')
 _IN_URL = re.compile(r'(redirectData=|MD=|PaReq=)[^"&\s\\]+')
+# A numeric token that we let through may be a card number after all.
+_TOKEN = re.compile(r'"storedPaymentMethodId"\s*:\s*"\d+')
 
 
 def mask(text: str) -> str:
+    text = _TOKEN.sub(lambda token: mask_card_numbers(token[0]), text)
     text = _FIELD.sub(rf"\1{MASK}", text)
     return _IN_URL.sub(rf"\1{MASK}", text) if "=" in text else text

@@ -10,6 +10,7 @@ from payments.providers.facts import (
     Action,
     ActionRequired,
     Authorized,
+    Declined,
     Fact,
     Failure,
     FailureCode,
@@ -42,18 +43,26 @@ def read_reply(exchange: Exchange, subject: Subject, account: str) -> list[Fact]
         if exchange.status not in (200, 201):
             fact = _error(exchange, subject)
         elif subject.kind in (None, OperationKind.CONTINUE):
-            fact = replace(
-                _result(body, subject),
-                attempt_id=body.text("merchantReference"),
-                operation_id=subject.operation_id,
-                payment_reference=body.reference("pspReference"),
-            )
+            fact = _attributed(_result(body, subject), body, subject)
         else:
             fact = _acknowledgement(body, subject)
     except Unreadable as unreadable:
         return [Unknown(reason=f"HTTP {exchange.status}, but {unreadable}")]
     objection = other_account(body.text("merchantAccount") or account, account)
     return from_reply([fact], subject, objection)
+
+
+def _attributed(fact: Fact, body: Fields, subject: Subject) -> Fact:
+    echoed, reference = body.text("merchantReference"), body.reference("pspReference")
+    if subject.kind and not (echoed or subject.payment_reference):
+        # The details passed through the shopper's hands, and nothing shows that they belong to
+        # this payment rather than a cheaper one. The webhook will.
+        reference = ""
+        fact = Acknowledged(kind=subject.kind) if isinstance(fact, Authorized) else fact
+        fact = replace(fact, may_revive=True) if isinstance(fact, Declined) else fact
+    return replace(
+        fact, attempt_id=echoed, operation_id=subject.operation_id, payment_reference=reference
+    )
 
 
 def _result(body: Fields, subject: Subject) -> Fact:
@@ -128,7 +137,7 @@ def _error(exchange: Exchange, subject: Subject) -> Fact:
     if exchange.says("transient-error"):
         return Unknown(reason=reason)
     if status not in (400, 404, 405, 413, 422) and (status, family) != (500, _NOT_SET_UP):
-        return Unknown(reason=reason, stored=status >= 500)
+        return Unknown(reason=reason, stored=status == 500)
     if subject.kind is None and family in _NOT_SUPPORTED:
         failure = Failure(FailureCode.NOT_SUPPORTED, detail=reason)
         return Refused(failure=failure, may_fail_over=True)

@@ -10,6 +10,7 @@ from payments.providers.facts import (
     Authorized,
     Captured,
     Changed,
+    Declined,
     Disputed,
     DisputeStatus,
     Fact,
@@ -122,8 +123,10 @@ def _facts(item: Fields, code: str) -> list[Fact]:
     match code:
         case "CANCELLATION" | "TECHNICAL_CANCEL":
             return [Released()]
-        case "EXPIRE" | "OFFER_CLOSED":
-            return [Released(expired=True, remainder_only=code == "EXPIRE")]
+        case "EXPIRE":
+            return [Released(expired=True, remainder_only=True)]
+        case "OFFER_CLOSED":  # It is known to come before and after an approval.
+            return [Declined(failure=Failure(FailureCode.ABANDONED, True, code), may_revive=True)]
         case "CAPTURE" | "REFUND":
             money, objection = read_money(item.child("amount"))
             reference = item.required_reference("pspReference")
@@ -141,7 +144,8 @@ def _found_nothing(item: Fields) -> bool:
     return (
         item.text("eventCode") == "TECHNICAL_CANCEL"
         and plain(item.raw.get("success")) == "false"
-        and "transaction not found" in item.text("reason").lower()
+        # Had it found the payment, it would name it.
+        and (not item.reference("originalReference") or "not found" in item.text("reason").lower())
     )
 
 

@@ -114,7 +114,8 @@ class Lookup:
         self._facts += from_reply(facts, subject, objection)
 
         charge = intent.child("latest_charge")
-        if intent.text("status") == "succeeded" and charge.raw.get("amount_refunded"):
+        refunded = subject.has_refunds or charge.raw.get("amount_refunded")
+        if intent.text("status") == "succeeded" and refunded:
             facts = [refund_fact(r) for r in self._belonging_to("/v1/refunds", reference)]
             # A failure frees the amount that a later refund may have used.
             facts.sort(key=lambda fact: not isinstance(fact, OperationFailed))
@@ -142,14 +143,24 @@ class Lookup:
         except (_Failed, Unreadable) as error:
             failure = error
         if failure or not found:
-            # Search reaches beyond the window, but it lags, so finding nothing proves nothing.
-            query = {"query": f"metadata['{ATTEMPT}']:'{subject.attempt_id}'"}
             with suppress(_Failed, Unreadable):
-                page = self._get("/v1/payment_intents/search", query, ours)
-                found += [i.required_reference("id") for i in page.children("data") if ours(i)]
+                found += [i.required_reference("id") for i in self._beyond_window(ours)]
         if found and not subject.resent:
             failure = None
         return list(dict.fromkeys(found)), failure
+
+    def _beyond_window(self, ours: Match) -> list[Fields]:
+        """Search lags, so finding nothing here proves nothing."""
+        query = {"query": f"metadata['{ATTEMPT}']:'{self._subject.attempt_id}'"}
+        try:
+            page = self._get("/v1/payment_intents/search", query, ours)
+        except _Failed:
+            # Stripe does not offer search in every country.
+            end = self._window()["created[lte]"]
+            if int(end) >= self._asked_at.timestamp():
+                raise
+            return list(self._list("/v1/payment_intents", {"created[gte]": end}, ours))
+        return list(filter(ours, page.children("data")))
 
     def _window(self) -> dict[str, str]:
         first = self._subject.first_sent_at

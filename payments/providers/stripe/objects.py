@@ -66,8 +66,10 @@ def intent_facts(intent: Fields) -> list[Fact]:
             facts = [declined(intent.child("last_payment_error"), intent)]
         case "requires_action":
             facts = [ActionRequired(action=_action(intent))]
-        case "processing" | "requires_confirmation":
+        case "processing":
             facts = [Acknowledged()]
+        case "requires_confirmation":
+            facts = []  # We confirm as we create, so Stripe is half-way or has broken down.
         case _:
             raise Unreadable(f"the intent's status is {status!r}")
     return about_intent(intent, facts)

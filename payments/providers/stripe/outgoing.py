@@ -30,6 +30,8 @@ def authorization(base: str, purchase: Purchase) -> Request:
         raise InvalidInput("Stripe takes a token, such as pm_..., and no data.")
     if card_numbers.holds_card_number(method.token):
         raise InvalidInput(f"token: {card_numbers.REFUSAL}")
+    if method.save and purchase.off_session:
+        raise InvalidInput("Stripe saves a card only with the shopper present.")
     if method.save and not method.customer:
         raise InvalidInput("Saving a card at Stripe needs a customer, such as cus_....")
 

@@ -116,7 +116,7 @@ def test_a_repeat_has_the_same_id_and_a_new_outcome_or_date_has_not():
         ("REFUND_FAILED", "true", REFUND, {"reverses", "provider_may_retry"}),
         ("REFUNDED_REVERSED", "true", REFUND, {"reverses"}),
         ("EXPIRE", "true", f.Released, {"expired", "remainder_only"}),
-        ("OFFER_CLOSED", "true", f.Released, {"expired"}),
+        ("OFFER_CLOSED", "true", f.Declined, {"may_revive"}),
     ],
 )
 def test_what_each_event_says(code, success, expected, flags):

@@ -58,7 +58,9 @@ def test_an_authorization_holds_and_never_captures():
 
 def test_a_card_is_saved_only_while_the_shopper_is_present():
     assert form(customer="cus_1", save=True)["setup_future_usage"] == "off_session"
-    absent = form(customer="cus_1", save=True, off_session=True, return_url="https://s.invalid")
+    with pytest.raises(InvalidInput):
+        form(customer="cus_1", save=True, off_session=True)
+    absent = form(customer="cus_1", off_session=True, return_url="https://s.invalid")
     assert absent["off_session"] == "true"
     assert not {"setup_future_usage", "return_url"} & absent.keys()
 
