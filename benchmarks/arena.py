@@ -34,7 +34,7 @@ REQUESTS_PER_MINUTE = 10**9
 
 @dataclass
 class Service:
-    """A running web application. It is frozen outside its turns, so that it costs others nothing."""
+    """A running web application, frozen outside its turns so that it costs the others nothing."""
 
     port: int
     database_url: str

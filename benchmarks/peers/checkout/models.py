@@ -33,7 +33,7 @@ class Call(models.Model):
 
 class Attempt(Call):
     provider = models.CharField(max_length=30)
-    provider_reference = models.CharField(max_length=255, null=True, unique=True)
+    provider_reference = models.CharField(max_length=255, blank=True, db_index=True)
 
 
 class Operation(Call):
