@@ -1,0 +1,172 @@
+"""Each rule of the judge, against a true record with one thing falsified."""
+
+import subprocess
+import sys
+from copy import deepcopy
+from dataclasses import replace
+
+import pytest
+
+from sandbox.chaos.judge import Offence, judge
+from tests.harness import card
+from tests.sandbox.chaos.witness import offences
+
+
+def a_second_charge(record):
+    record.books.append(record.books[0] | {"id": "pi_second", "refunds": [], "refunded": 0})
+
+
+def a_charge_for_no_order(record):
+    record.books.append(record.books[0] | {"order": None, "refunds": [], "refunded": 0})
+
+
+def a_refund_paid_twice(record):
+    record.books[0]["refunds"] *= 2
+
+
+def a_refund_that_nobody_asked_for(record):
+    record.books[0]["refunds"][0]["reference"] = None
+
+
+def a_refund_beyond_the_capture(record):
+    record.books[0]["refunded"] = 10_001
+
+
+def paid_but_not_charged(record):
+    record.books[0]["captured"] = 0
+
+
+def charged_another_amount(record):
+    record.books[0]["captured"] -= 1
+
+
+def told_not_charged(record):
+    body = record.exchanges[0].body.replace(b'"status":"captured"', b'"status":"failed"')
+    record.exchanges[0] = replace(record.exchanges[0], status=402, body=body)
+
+
+def a_payment_that_vanished(record):
+    record.payments.clear()
+    record.books.clear()
+
+
+def a_hold_that_nobody_wants(record):
+    record.books.append(record.books[0] | {"id": "pi_second", "captured": 0, "held": 10_000})
+
+
+def a_replay_with_other_bytes(record):
+    record.exchanges.append(replace(record.exchanges[0], body=record.exchanges[0].body + b" "))
+
+
+def an_open_answer_after_the_final_one(record):
+    first = record.exchanges[0]
+    record.exchanges.append(replace(first, status=202, sent_at=first.ended_at + 1))
+
+
+def a_crash(record):
+    record.exchanges.append(replace(record.exchanges[0], status=500, body=b""))
+
+
+def a_201_for_an_open_payment(record):
+    body = record.exchanges[0].body.replace(b'"status":"captured"', b'"status":"unknown"')
+    record.exchanges[0] = replace(record.exchanges[0], body=body)
+
+
+def an_event_never_delivered(record):
+    record.delivered.pop()
+
+
+def an_event_that_the_feed_skipped(record):
+    record.events.pop(0)
+
+
+def an_outcome_with_no_event(record):
+    record.events.pop()
+    record.delivered.pop()
+
+
+def an_order_shipped_twice(record):
+    captured = next(event for event in record.events if event["type"] == "payment.captured")
+    record.events.append(captured | {"id": "evt_again"})
+    record.delivered.append(record.events[-1])
+
+
+def a_request_that_never_ends(record):
+    record.exchanges.append(replace(record.exchanges[0], key="other", status=0, body=b""))
+
+
+LIES = {
+    Offence.DOUBLE_CHARGE: [a_second_charge],
+    Offence.DOUBLE_REFUND: [
+        a_refund_paid_twice,
+        a_refund_that_nobody_asked_for,
+        a_refund_beyond_the_capture,
+    ],
+    Offence.LOST: [
+        a_charge_for_no_order,
+        paid_but_not_charged,
+        charged_another_amount,
+        told_not_charged,
+        a_payment_that_vanished,
+    ],
+    Offence.HOLD_LEFT_OPEN: [a_hold_that_nobody_wants],
+    Offence.ANSWER_CHANGED: [a_replay_with_other_bytes, an_open_answer_after_the_final_one],
+    Offence.BAD_ANSWER: [a_crash, a_201_for_an_open_payment],
+    Offence.UNTOLD: [
+        an_event_never_delivered,
+        an_event_that_the_feed_skipped,
+        an_outcome_with_no_event,
+        an_order_shipped_twice,
+    ],
+    Offence.STUCK: [a_request_that_never_ends],
+}
+
+
+def test_each_lie_is_caught_as_what_it_is(witness):
+    witness.do("refunds", witness.pay().json(), amount=3_000)
+    truth = witness.record()
+    assert offences(truth) == set()
+    assert set(LIES) == set(Offence)
+    for offence, lies in LIES.items():
+        for lie in lies:
+            lie(record := deepcopy(truth))
+            assert offence in offences(record), lie.__name__
+
+
+@pytest.mark.parametrize(
+    ("provider", "call"), [("stripe", "refund"), ("adyen", "refund"), ("adyen", "capture")]
+)
+def test_what_cannot_be_known_is_excused_once_staff_have_it(witness, clock, provider, call):
+    method = card(provider)
+    payment = witness.pay(method | {"token": f"{method['token']}__{call}_error_before"}).json()
+    witness.settle()
+    witness.do("refunds", payment)
+    witness.settle()
+    assert offences(witness.record()) == {Offence.STUCK}
+
+    clock.shift(3600)
+    witness.settle()
+    verdict = judge(witness.record())
+    assert (verdict.violations, len(verdict.unresolved)) == ([], 1)
+
+
+def test_the_staff_queue_is_no_excuse_for_what_could_be_known(witness, stripe, clock):
+    payment = witness.pay().json()
+    stripe.script("refund", "request_dropped", None)
+    witness.do("refunds", payment)
+    clock.shift(3600)
+    witness.settle()
+    record = witness.record()
+    assert record.staff_queue
+
+    (violation,) = judge(record).violations
+    assert violation.offence is Offence.STUCK
+    for part in ("order-1", "refunds [", "event payment.captured", '"captured":10000'):
+        assert part in str(violation)
+
+
+def test_the_judge_loads_nothing_of_the_service():
+    script = "import sys, sandbox.chaos.judge; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "sandbox.chaos.judge" in modules
+    assert not {"payments", "webhooks", "reconciliation", "django"} & set(modules)
