@@ -1,4 +1,5 @@
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from payments.models.calls import Attempt
@@ -36,7 +37,10 @@ class Dispute(models.Model):
                 fields=["provider_reference", "attempt"], name="one_row_per_dispute"
             )
         ]
-        indexes = [models.Index(fields=["status", "respond_by"], name="dispute_by_deadline")]
+        indexes = [
+            models.Index(fields=["status", "respond_by"], name="dispute_by_status"),
+            models.Index(Coalesce("respond_by", "created_at"), name="dispute_by_deadline"),
+        ]
         triggers = [never_deleted()]
 
     def __str__(self) -> str:
