@@ -157,7 +157,7 @@ WHITENOISE_USE_FINDERS = True  # Serves the packages' own files, so there is not
 
 DATABASES = {"default": env.db("DATABASE_URL")}
 DATABASES["default"] |= {
-    "CONN_HEALTH_CHECKS": True,
+    "ENGINE": "config.database",
     "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
 }
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {

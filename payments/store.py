@@ -1,8 +1,8 @@
 """Reads and writes cases.
 
 A change touches up to eight tables, and the ORM would spend a round trip and a compiled query on
-each. So a commit is hand-written SQL: one of the `writers` a table, all sent together. The
-models still define every column, constraint and trigger.
+each. So a commit is hand-written SQL: one call of the function in `writers`. The models still
+define every column, constraint and trigger.
 """
 
 from collections import defaultdict
@@ -74,8 +74,7 @@ def commit(cases: Iterable[Case]) -> None:
     """Write all that changed, with its evidence, its events and its next due time, or nothing."""
     statements: list[str] = []
     params: list[Any] = []
-    rows: dict[type[models.Model], list[Row]] = {model: [] for model in writers.CHANGING}
-    additions: dict[type[models.Model], list[Row]] = defaultdict(list)
+    rows: dict[type[models.Model], list[Row]] = defaultdict(list)
     changed = [case for case in cases if _schedule_and_compare(case)]
     for case in changed:
         payment = case.payment
@@ -89,15 +88,12 @@ def commit(cases: Iterable[Case]) -> None:
             if (values := _values(row)) != case.stored.get(row.id):
                 rows[type(row)].append(values)
         for addition in case.additions:
-            additions[type(addition)].append(_values(addition))
+            rows[type(addition)].append(_values(addition))
     # Unique indexes are checked row by row: what closes must make room before the next opens.
     rows[Operation].sort(key=lambda row: row["status"] in ("pending", "unknown"))
-    for model, batch in (rows | additions).items():
-        if batch:
-            statements.append(writers.statement(model))
-            params.append(orjson.dumps(batch).decode())
-    if statements:
-        _execute(statements, params)
+    if batches := {model: batch for model, batch in rows.items() if batch}:
+        params += [orjson.dumps(batch).decode() for batch in batches.values()]
+        _execute([*statements, writers.statement(batches)], params)
     for case in changed:
         _remember(case)
 

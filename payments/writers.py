@@ -1,10 +1,11 @@
-"""One function in PostgreSQL for each table that a commit writes. It takes the rows as JSON.
+"""The function in PostgreSQL that writes a commit's rows. It takes each table's as JSON.
 
 Parsing and planning these wide statements cost PostgreSQL a third of its work on a payment. It
-keeps a function's plans, and unlike prepared statements, functions work through any pooler. They
-hold no logic, and every `migrate` makes them afresh from the models.
+keeps a function's plans, and unlike prepared statements, a function works through any pooler. This
+one decides nothing, and every `migrate` makes it afresh from the models.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import connections, models
@@ -26,31 +27,41 @@ CHANGING: tuple[type[models.Model], ...] = (Payment, Attempt, Operation, Dispute
 ONLY_ADDED: tuple[type[models.Model], ...] = (IdempotencyKey, Exchange, Note, Event, Concern)
 
 _FUNCTION = """
-    CREATE OR REPLACE FUNCTION write_{table}(batch json) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    CREATE OR REPLACE FUNCTION payments_write({parameters}) RETURNS void LANGUAGE plpgsql
+    AS $$ BEGIN {steps} END $$
+"""
+_STEP = """
+    IF {rows} IS NOT NULL THEN
         INSERT INTO {table} ({columns})
-        SELECT {columns} FROM json_populate_recordset(NULL::{table}, batch) {on_conflict};
-    END $$
+        SELECT {columns} FROM json_populate_recordset(NULL::{table}, {rows}) {on_conflict};
+    END IF;
 """
 
 
-def statement(model: type[models.Model]) -> str:
-    return f"SELECT write_{model._meta.db_table}(%s)"
+def statement(written: Iterable[type[models.Model]]) -> str:
+    """It has a placeholder for the rows of each model."""
+    arguments = ", ".join(f"{_parameter(model)} => %s" for model in written)
+    return f"SELECT payments_write({arguments})"
 
 
 def install(using: str, **kwargs: Any) -> None:
-    connection = connections[using]
-    tables = connection.introspection.table_names()
-    with connection.cursor() as cursor:
-        for model in (*CHANGING, *ONLY_ADDED):
-            if model._meta.db_table in tables:
-                cursor.execute(_definition(model))
+    written = (*CHANGING, *ONLY_ADDED)
+    parameters = ", ".join(f"{_parameter(model)} json = NULL" for model in written)
+    with connections[using].cursor() as cursor:
+        cursor.execute(_FUNCTION.format(parameters=parameters, steps="".join(map(_step, written))))
 
 
-def _definition(model: type[models.Model]) -> str:
+def _parameter(model: type[models.Model]) -> str:
+    return f"{model._meta.model_name}_rows"
+
+
+def _step(model: type[models.Model]) -> str:
     names = [f'"{f.column}"' for f in model._meta.concrete_fields if not f.db_returning]
     on_conflict = "ON CONFLICT (identity) DO NOTHING" if model is Concern else ""
     if model in CHANGING:
         updates = ", ".join(f"{name} = EXCLUDED.{name}" for name in names if name != '"id"')
         on_conflict = f"ON CONFLICT (id) DO UPDATE SET {updates}"
     table, columns = model._meta.db_table, ", ".join(names)
-    return _FUNCTION.format(table=table, columns=columns, on_conflict=on_conflict)
+    return _STEP.format(
+        rows=_parameter(model), table=table, columns=columns, on_conflict=on_conflict
+    )

@@ -1,5 +1,6 @@
 """What the hot paths say to PostgreSQL. A new line here is a cost on every request."""
 
+import os
 import re
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ import pytest
 from django.db import connection
 
 from payments import health
+from sandbox.stack import databases
 from tests.harness import card
 from webhooks import inbox
 
@@ -26,7 +28,7 @@ def round_trips():
     trips = []
 
     def note(execute, sql, *rest):
-        if written := re.findall(r"write_payments_(\w+)", sql):
+        if written := re.findall(r"(\w+)_rows =>", sql):
             trips.append(f"write {' '.join(sorted(written))}")
         else:
             table = re.search(r"(?:payments|webhooks)_([a-z]+)", sql)[1]
@@ -102,3 +104,16 @@ def test_a_batch_of_webhooks_takes_as_many_trips_as_one(shop, workers, adyen, pa
         "UPDATE webhookevent",
         "SELECT webhookevent",
     ]
+
+
+def test_connections_that_the_server_has_closed_cost_no_request(shop):
+    payment = shop.pay().json()
+    connection.close()
+    with databases.connect(os.environ["DATABASE_URL"]) as outsider:
+        ended = outsider.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+            "WHERE datname = %s AND backend_type = 'client backend'",
+            [connection.settings_dict["NAME"]],
+        )
+        assert ended.rowcount
+    assert shop.read(payment) == payment
