@@ -5,7 +5,6 @@ import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
 
 from charset_normalizer import from_bytes
 
@@ -80,7 +79,9 @@ def _sheet_rows(path: Path, index: int) -> Rows:
                     row = [_as_text(value) for value in values]
                     width = max(width, len(row))
                     yield number, row + [""] * (width - len(row))
-    except (zipfile.BadZipFile, KeyError, OSError, ParseError, ValueError) as error:
+    except UnknownLayout:
+        raise
+    except Exception as error:  # Damage surfaces as an error of zipfile, zlib, expat or openpyxl.
         raise UnknownLayout("The file is not an XLSX workbook, or is cut off.") from error
 
 
