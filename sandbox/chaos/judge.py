@@ -232,6 +232,8 @@ def _is_unknowable(dossier: Dossier, document: Document) -> bool:
         never_happened = all(r["reference"] != document["id"] for r in entry["refunds"])
     methods = chain(*(e.request.get("payment_methods", ()) for e in dossier.exchanges))
     stored_error = any(STORED_ERROR[call] in method["token"] for method in methods)
+    if document is payment and payment["capture"]["mode"] == "automatic":
+        stored_error = False  # It is for the whole hold, so it is safe to send under a new key.
     unsaid = (status == "unknown" and stored_error) or (status == "pending" and is_adyen)
     return never_happened and unsaid
 

@@ -101,9 +101,9 @@ def _methods(chance: Random, first_card: str) -> list[Document]:
     methods = []
     for provider, card in zip(_pick(chance, ROUTES), (first_card, "good"), strict=False):
         words = [CARDS[provider][card]]
-        if chance.random() < odds.UNKNOWABLE_REFUNDS:
+        if chance.random() < odds.STORED_REFUND_ERRORS:
             words.append(STORED_ERROR["refund"])
-        elif provider == "adyen" and chance.random() < odds.UNKNOWABLE_CAPTURES:
+        elif provider == "adyen" and chance.random() < odds.STORED_CAPTURE_ERRORS:
             words.append(STORED_ERROR["capture"])
         customer = {"customer": "shopper-1"} if provider == "adyen" else {}
         methods.append({"provider": provider, "token": TOKEN_SEPARATOR.join(words), **customer})

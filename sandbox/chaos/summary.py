@@ -33,6 +33,7 @@ def summary(outcomes: Sequence[Outcome], seconds: float) -> dict[str, Any]:
         "provider_calls": calls,
         "fault_share": round(faults / max(calls, 1), 3),
         "webhook_faults": sum(stats["webhook_faults"] for stats in providers),
+        "calls_by_kind": _total(stats["calls_by_kind"] for stats in providers),
         "faults_by_kind": _total(stats["faults_by_kind"] for stats in providers),
         "blows": blows,
         "seconds": round(seconds, 1),

@@ -138,7 +138,9 @@ def test_each_lie_is_caught_as_what_it_is(witness):
 )
 def test_what_cannot_be_known_is_excused_once_staff_have_it(witness, clock, provider, call):
     method = card(provider)
-    payment = witness.pay(method | {"token": f"{method['token']}__{call}_error_before"}).json()
+    method["token"] += f"__{call}_error_before"
+    payment = witness.pay(method, capture="manual").json()
+    witness.do("capture", payment)
     witness.settle()
     witness.do("refunds", payment)
     witness.settle()
