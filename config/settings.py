@@ -37,8 +37,8 @@ if SANDBOX and not _on_loopback:
 
 PROVIDER_TIMEOUT = timedelta(seconds=env.float("PROVIDER_TIMEOUT_SECONDS", 10))
 ESCALATE_AFTER = timedelta(seconds=env.float("ESCALATE_AFTER_SECONDS", 3600))
-# Per provider, over all workers. Stripe allows 25 requests a second to one endpoint.
-POLLS_PER_SECOND = env.int("POLLS_PER_SECOND", 20)
+# Per provider, over all workers. A burst adds half, and Stripe allows an endpoint 25 a second.
+POLLS_PER_SECOND = env.int("POLLS_PER_SECOND", 16)
 
 PROVIDERS: dict[str, dict[str, Any]] = {}
 if env.str("STRIPE_SECRET_KEY", ""):

@@ -16,6 +16,8 @@ from payments.models import Concern, Payment, ProviderState
 log = logging.getLogger(__name__)
 
 LANE_WIDTH = 16
+# From one sweep to the next. The first second after an outage can spend it on top of its own.
+ALLOWANCE_KEPT = timedelta(seconds=0.5)
 CRASHES_BEFORE_STAFF = 5
 
 
@@ -35,8 +37,7 @@ def claim(provider: str, limit: int) -> list[str]:
     with transaction.atomic():
         state, _ = ProviderState.objects.select_for_update().get_or_create(provider=provider)
         now = timezone.now()
-        # Allowance that went unused is kept for one second.
-        start = now - timedelta(seconds=1)
+        start = now - max(ALLOWANCE_KEPT, interval)
         start = max(start, min(state.polled_until or start, now))
         limit = min(limit, (now - start) // interval)
         batch = due.select_for_update(skip_locked=True, no_key=True).order_by("due_at")[:limit]
