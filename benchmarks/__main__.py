@@ -12,7 +12,15 @@ from benchmarks.arena import Arena
 from benchmarks.measuring import Result, WrongResult
 from sandbox.stack import StackError
 
-BENCHMARKS = ("create", "slow-provider", "hung-provider", "webhooks", "reconcile", "growth")
+BENCHMARKS = (
+    "create",
+    "slow-provider",
+    "hung-provider",
+    "webhooks",
+    "backlog",
+    "reconcile",
+    "growth",
+)
 
 
 def main() -> int:

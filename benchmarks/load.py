@@ -104,7 +104,9 @@ async def keep_busy(
 
     await asyncio.gather(*(work() for _ in range(clients)))
     # Both understate: one counts a tail with few clients left, the other drops unfinished work.
-    load.rate = max(len(load.bodies) / (time.monotonic() - started), in_time / (seconds or math.inf))
+    load.rate = max(
+        len(load.bodies) / (time.monotonic() - started), in_time / (seconds or math.inf)
+    )
     return load
 
 

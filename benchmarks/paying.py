@@ -14,7 +14,7 @@ from benchmarks.measuring import Figures, expect
 
 # Enough to keep both cores busy while some wait for a commit.
 CLIENTS = 16
-WARM_UP_SECONDS = 1
+WARM_UP_SECONDS = 0.5
 STRIPE_CARD = {"provider": "stripe", "token": "pm_card_visa"}
 
 # The rows that one payment must leave, by table.

@@ -10,16 +10,17 @@ PACE = "/after/300"
 
 
 def run(arena: Arena, *, quick: bool) -> Result:
-    rounds, seconds = (1, 5) if quick else (4, 12)
+    rounds, seconds = (1, 6) if quick else (3, 15)
     # Django keeps a request's connection until the request ends. With more threads than that,
     # the peer would be no faster, and requests would fail waiting for the pool.
     holding = {"WEB_THREADS": str(CONNECTIONS // WEB_PROCESSES)}
-    releasing = {"RELEASE_CONNECTIONS": "1"}
     services = {
         "ours": arena.chargeonce(arena.stack(stripe=PACE)),
         "peer": arena.peer("holding", paying.PEER_SETTINGS | holding, stripe=PACE),
-        "releasing_peer": arena.peer("releasing", paying.PEER_SETTINGS | releasing, stripe=PACE),
     }
+    if not quick:
+        releasing = paying.PEER_SETTINGS | {"RELEASE_CONNECTIONS": "1"}
+        services["releasing_peer"] = arena.peer("releasing", releasing, stripe=PACE)
     sides = {
         name: Checkouts(
             arena,

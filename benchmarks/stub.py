@@ -71,6 +71,8 @@ class Books:
                 return _refund(f"re_{new_id}", form)
             case "POST", "v72", "payments", *operation:
                 return _adyen(new_id[:16].upper(), orjson.loads(body), operation)
+            case "POST", "shop":
+                return {}
             case "GET", "captures", prefix:
                 ours = (i for i in self._intents.values() if i.description.startswith(prefix))
                 return [[i.description, i.amount] for i in ours for _ in i.capture_keys]

@@ -42,7 +42,7 @@ class Receiver:
 
 
 def run(arena: Arena, *, quick: bool) -> Result:
-    rounds, payments = (2, 600) if quick else (5, 2000)
+    rounds, payments = (2, 400) if quick else (5, 1600)
     ours, peer = chargeonce(arena), dj_stripe(arena)
     for receiver in (ours, peer):
         play(arena, receiver, WARM_UP_PAYMENTS)
@@ -104,7 +104,7 @@ def dj_stripe(arena: Arena) -> Receiver:
 
 def play(arena: Arena, receiver: Receiver, payments: int) -> Figures:
     service, ids = receiver.service, receiver.hold(payments)
-    messages = [_signed(receiver.path, event) for event in _capture_in_dashboard(arena, ids)]
+    messages = [_signed(receiver.path, event) for event in capture_in_dashboard(arena, ids)]
     expect("Holds", service.value(receiver.count, ids, receiver.held), payments)
     with databases.connect(service.database_url) as watcher, service.turn() as cpu:
         started = time.monotonic()
@@ -119,7 +119,7 @@ def play(arena: Arena, receiver: Receiver, payments: int) -> Figures:
     return figures
 
 
-def _capture_in_dashboard(arena: Arena, ids: list[str]) -> list[Json]:
+def capture_in_dashboard(arena: Arena, ids: list[str]) -> list[Json]:
     held = _ask_stub(arena, "GET", (f"/v1/payment_intents/{each}" for each in ids))
     captured = _ask_stub(arena, "POST", (f"/v1/payment_intents/{each}/capture" for each in ids))
     # Apart, so that no side gains from handling both of a payment's events at once.
