@@ -61,6 +61,16 @@ def seed(stack: Stack) -> Record:
             record.save()
         past.wait_until(end + MARGIN / 2)
     totals.refresh(everything=True)
+    _save_books(stack)
     record.complete, record.planted = True, month.planted
     record.save()
     return record
+
+
+def _save_books(stack: Stack) -> None:
+    """A simulator saves as it stops. Were it killed later, it would forget the whole month."""
+    simulators = stack.simulator_processes.values()
+    for simulator in simulators:
+        simulator.restart(wait=False)
+    for simulator in simulators:
+        simulator.wait_until_ready()

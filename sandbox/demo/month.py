@@ -13,12 +13,13 @@ from sandbox.demo.past import Past
 from sandbox.shop.providers import card
 
 DAYS = 30
-ORDERS_BY_WEEKDAY = (8, 7, 7, 8, 6, 3, 4)
+ORDERS_BY_WEEKDAY = (8, 7, 7, 8, 6, 3, 3)
 FIRST_ORDER = 24_001
-# How often each is met, and its price of one unit of goods in minor units.
-CURRENCIES = {"EUR": (62, 100), "USD": (17, 110), "GBP": (15, 85), "JPY": (6, 160)}
+# Taken in turn, so that chance does not drown the rhythm of so few orders.
+CURRENCIES = ("EUR", "EUR", "EUR", "USD", "EUR", "EUR", "GBP", "EUR", "EUR", "EUR", "JPY")
+MINOR_UNITS_PER_EURO = {"EUR": 100, "USD": 110, "GBP": 85, "JPY": 160}
 EUROS_PER_UNIT = {"USD": "0.91", "GBP": "1.17", "JPY": "0.0062"}
-PRICES = (12, 16, 19, 24, 29, 39, 49, 65, 89, 149)
+BASKETS_IN_EUROS = (38, 125)
 DECLINES = ("insufficient_funds", "declined", "expired", "wrong_cvc", "stolen")
 PAYOUT_WEEKDAYS = {"stripe": (0,), "adyen": (1, 4)}
 RETURN_URL = "https://shop.example/thanks"
@@ -85,13 +86,12 @@ class Month:
     def _orders(self) -> Iterator[Order]:
         chance, times = self._chance, []
         for day in self._days():
-            count = round(ORDERS_BY_WEEKDAY[day.weekday()] * chance.uniform(0.75, 1.25))
+            count = round(ORDERS_BY_WEEKDAY[day.weekday()] * chance.uniform(0.85, 1.15))
             times += [day + HOUR * chance.triangular(6, 21, 18) for _ in range(count)]
-        shares = [share for share, _ in CURRENCIES.values()]
         for number, at in enumerate(sorted(times), FIRST_ORDER):
-            currency = chance.choices([*CURRENCIES], shares)[0]
-            goods = sum(chance.choices(PRICES, k=chance.choice([1, 1, 2, 3])))
-            money = Money(goods * CURRENCIES[currency][1], currency)
+            currency = CURRENCIES[number % len(CURRENCIES)]
+            euros = chance.randint(*BASKETS_IN_EUROS)
+            money = Money(euros * MINOR_UNITS_PER_EURO[currency], currency)
             provider = chance.choices(["stripe", "adyen"], [3, 2])[0]
             yield Order(at, f"web-{number}", money, provider)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from sandbox.demo.stage import PRICE, WentWrong, Stage, Sums
+from sandbox.demo.stage import PRICE, Stage, Sums, WentWrong
 from sandbox.shop.providers import card
 
 ONCE = Sums(charges=1, captured=PRICE.amount)

@@ -20,7 +20,7 @@ class Refused(Exception):
 
 
 class Undecided(Exception):
-    """No final answer yet, which is no failure. Call again with the same key, or await the event."""
+    """Not a failure: there is no final answer yet. Call again with the same key."""
 
 
 class ChargeOnce:
