@@ -4,12 +4,16 @@ Both take the same number of payments a day, so that a day's or a month's work i
 It all runs in this process, where no web server's fixed cost can dilute a slower query.
 """
 
+import gc
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
 from statistics import median
+from typing import Any
 
 import django
-from django.db import connection
+from django.db import connections
 
 from benchmarks.arena import Arena
 from benchmarks.measuring import Figures, Result, latency
@@ -20,60 +24,68 @@ GROWTH = 10
 SMALL_DAYS = 90
 # Out of reach, so that the sweep always gets its batch.
 POLLS_PER_SECOND = 10**6
+# A quick run's small database has too few rows to fill these, which would make them another job.
+UNFILLED_WHEN_QUICK = {
+    "admin payments: rare currency",
+    "admin disputes: all",
+    "admin mismatches: all",
+}
+
+Prepare = Callable[[], Callable[[], object]]
 
 
 def run(arena: Arena, *, quick: bool) -> Result:
-    small, rounds, repeats = (7_000, 2, 1) if quick else (100_000, 5, 3)
+    small, rounds = (6_500, 3) if quick else (100_000, 11)
     env = {"POLLS_PER_SECOND": str(POLLS_PER_SECOND), "LOG_LEVEL": "WARNING"}
     stacks = {"peer": arena.stack(env), "ours": arena.stack(env)}
-    urls = {side: stack.env["DATABASE_URL"] for side, stack in stacks.items()}
     environment.adopt(stacks["ours"].env)
     django.setup()
     from benchmarks.workload import Workload  # It needs the models.
 
-    seconds: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    cpu: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    try:
-        workloads = {}
+    with ExitStack() as on_exit:
+        jobs: dict[str, dict[str, tuple[Any, Prepare]]] = defaultdict(dict)
         for side, times in {"peer": 1, "ours": GROWTH}.items():
             say(f"Seeding {small * times:,} payments")
-            _use(urls[side])
-            workloads[side] = Workload(small * times, SMALL_DAYS * times, arena.folder)
+            database = connections["default"] = _connect(stacks[side].env["DATABASE_URL"], on_exit)
+            workload = Workload(small * times, SMALL_DAYS * times, arena.folder)
+            for name, prepare in workload.jobs().items():
+                if not (quick and name in UNFILLED_WHEN_QUICK):
+                    jobs[name][side] = database, prepare
         with databases.connect(arena.postgres.url) as server:
             server.execute("CHECKPOINT")
-        for number in range(rounds):
-            say(f"Round {number + 1} of {rounds}")
-            for side in sorted(urls, reverse=bool(number % 2)):
-                _use(urls[side])
-                for name, prepare in workloads[side].jobs().items():
-                    prepare()()  # A new connection has yet to learn the tables.
-                    for _ in range(repeats):
-                        job = prepare()
-                        started, cpu_started = time.perf_counter(), time.process_time()
-                        job()
-                        seconds[name][side].append(time.perf_counter() - started)
-                        cpu[name][side] += (time.process_time() - cpu_started) / rounds / repeats
-    finally:
-        _disconnect()
-    details = {name: _figures(seconds[name], cpu[name]["ours"]) for name in seconds}
+        gc.freeze()  # As the web server does.
+        details = {name: _compare(sides, rounds) for name, sides in jobs.items()}
     worst = min(details, key=lambda name: details[name]["ratio"])
-    ours, peer = (round(1 / median(seconds[worst][side]), 2) for side in ("ours", "peer"))
+    ours, peer = (round(1000 / details[worst][ms], 2) for ms in ("median_ms", "small_median_ms"))
     unit = f"a second of '{worst}', at {small * GROWTH:,} payments against {small:,}"
     return Result(unit, ours, peer, details)
 
 
-def _figures(seconds: dict[str, list[float]], cpu_seconds: float) -> Figures:
-    large, small_ms = latency(seconds["ours"]), 1000 * median(seconds["peer"])
-    figures = large | {"app_cpu_ms": 1000 * cpu_seconds, "small_median_ms": small_ms}
-    figures["ratio"] = small_ms / large["median_ms"]
+def _compare(sides: dict[str, tuple[Any, Prepare]], rounds: int) -> Figures:
+    seconds: dict[str, list[float]] = defaultdict(list)
+    cpu_seconds: dict[str, list[float]] = defaultdict(list)
+    for number in range(rounds + 1):
+        for side in sorted(sides, reverse=bool(number % 2)):
+            connections["default"], prepare = sides[side]
+            job = prepare()
+            started, cpu_started = time.perf_counter(), time.process_time()
+            job()
+            if number:  # The first compiles templates and fills caches.
+                seconds[side].append(time.perf_counter() - started)
+                cpu_seconds[side].append(time.process_time() - cpu_started)
+    figures = latency(seconds["ours"]) | {
+        "app_cpu_ms": 1000 * median(cpu_seconds["ours"]),
+        "small_median_ms": 1000 * median(seconds["peer"]),
+        "ratio": median(seconds["peer"]) / median(seconds["ours"]),
+    }
     return {name: round(value, 2) for name, value in figures.items()}
 
 
-def _use(url: str) -> None:
-    _disconnect()
-    connection.settings_dict["NAME"] = url.rpartition("/")[2]
-
-
-def _disconnect() -> None:
-    connection.close()
-    connection.close_pool()  # type: ignore[attr-defined]
+def _connect(url: str, on_exit: ExitStack) -> Any:
+    """A stand-in for Django's default connection, with a pool of its own."""
+    database: Any = connections["default"].copy()
+    database.settings_dict["NAME"] = url.rpartition("/")[2]
+    database._connection_pools = {}
+    on_exit.callback(database.close_pool)
+    on_exit.callback(database.close)
+    return database
