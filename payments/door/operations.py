@@ -43,7 +43,7 @@ def captured(case: Case, attempt: Attempt, fact: facts.Captured) -> Verdict:
         raise Objection(Concern.Kind.AMOUNT_DIFFERS, reason)
 
     attempt.amount_authorized = case.payment.amount  # A closed attempt may not have heard.
-    _succeed(case, capture or _add(case, attempt, CAPTURE, money, fact.reference), fact.at)
+    _succeed(case, capture or _add_capture(case, attempt, fact), fact.at)
     # A capture that has a reference of its own at the provider will get its own answer.
     overtaken = case.open_on(attempt, CAPTURE, CANCEL)
     if overtaken and not (overtaken.kind == CAPTURE and fact.reference):
@@ -70,6 +70,17 @@ def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operatio
             capture.provider_reference = fact.reference
             return capture
     return named
+
+
+def _add_capture(case: Case, attempt: Attempt, fact: facts.Captured) -> Operation:
+    capture = _add(case, attempt, CAPTURE, fact.money, fact.reference)
+    for ours in case.operations_on(attempt, CAPTURE):
+        # The provider forgot the key and ran ours twice, and the run that we knew of came second.
+        if ours.id == fact.operation_id and ours.status != SUCCEEDED:
+            if ours.is_open:
+                ours.fail(Failure(FailureCode.PROVIDER_REFUSED, detail="It was captured first."))
+            ours.replaced_by = capture.id
+    return capture
 
 
 def refunded(case: Case, attempt: Attempt, fact: facts.Refunded) -> Verdict:
