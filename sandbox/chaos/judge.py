@@ -30,6 +30,7 @@ class Offence(StrEnum):
     BAD_ANSWER = auto()
     UNTOLD = auto()
     STUCK = auto()
+    STAFF_NOT_TOLD = auto()
 
 
 @dataclass(frozen=True)
@@ -197,16 +198,20 @@ def _outcomes_announced(dossier: Dossier) -> Iterator[str]:
         yield f"{event_id} was never delivered"
 
 
-def _ended_or_with_staff(dossier: Dossier) -> Iterator[str]:
+def _ended_if_knowable(dossier: Dossier) -> Iterator[str]:
     for document in _still_open(dossier):
         if not _is_unknowable(dossier, document):
             yield f"{document['id']} is still {document['status']}, though it could be known"
-        elif not dossier.staff_queue:
-            yield f"{document['id']} is still {document['status']}, and staff have not been told"
     answered = {exchange.key for exchange in dossier.exchanges if exchange.is_final}
     if not any(_still_open(dossier)):
         for key in {exchange.key for exchange in dossier.exchanges} - answered:
             yield f"the key {key} never got a final answer"
+
+
+def _unknowable_is_with_staff(dossier: Dossier) -> Iterator[str]:
+    for document in _still_open(dossier):
+        if _is_unknowable(dossier, document) and not dossier.staff_queue:
+            yield f"{document['id']} is still {document['status']}, and is not in the staff queue"
 
 
 def _still_open(dossier: Dossier) -> Iterator[Document]:
@@ -259,5 +264,6 @@ RULES: list[tuple[Offence, Callable[[Dossier], Iterator[str]]]] = [
     (Offence.ANSWER_CHANGED, _answers_stand),
     (Offence.BAD_ANSWER, _answers_make_sense),
     (Offence.UNTOLD, _outcomes_announced),
-    (Offence.STUCK, _ended_or_with_staff),
+    (Offence.STUCK, _ended_if_knowable),
+    (Offence.STAFF_NOT_TOLD, _unknowable_is_with_staff),
 ]

@@ -166,7 +166,7 @@ class Run:
             offences = Counter(violation.offence for violation in verdict.violations)
             left = ", ".join(f"{count} {offence}" for offence, count in offences.items())
             say(f"Seed {self._seed}: not at rest yet ({left})")
-            if set(offences) == {Offence.STUCK}:
+            if offences[Offence.STAFF_NOT_TOLD]:
                 await self._run_out_of_patience()
 
     async def _calm(self) -> None:

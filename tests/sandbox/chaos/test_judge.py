@@ -126,7 +126,7 @@ def test_each_lie_is_caught_as_what_it_is(witness):
     witness.do("refunds", witness.pay().json(), amount=3_000)
     truth = witness.record()
     assert offences(truth) == set()
-    assert set(LIES) == set(Offence)
+    assert set(LIES) == set(Offence) - {Offence.STAFF_NOT_TOLD}  # That one is below.
     for offence, lies in LIES.items():
         for lie in lies:
             lie(record := deepcopy(truth))
@@ -144,7 +144,7 @@ def test_what_cannot_be_known_is_excused_once_staff_have_it(witness, clock, prov
     witness.settle()
     witness.do("refunds", payment)
     witness.settle()
-    assert offences(witness.record()) == {Offence.STUCK}
+    assert offences(witness.record()) == {Offence.STAFF_NOT_TOLD}
 
     clock.shift(3600)
     witness.settle()
