@@ -36,7 +36,7 @@ def dying_at(moment, provider):
         return result
 
     def write(execute, sql, *args):
-        reads = sql.startswith("SELECT") and "write_" not in sql
+        reads = sql.startswith("SELECT") and "payments_write" not in sql
         return execute(sql, *args) if reads else mortal(execute, sql, *args)
 
     adapter = providers.named(provider)
