@@ -8,7 +8,7 @@ from rich.console import Console
 
 from backoffice.staff import sandbox_logins
 from config.cli import PROVIDER_KEYS
-from sandbox.demo import history, keys
+from sandbox.demo import history, keys, reconciling
 from sandbox.demo.playing import play_scenes
 from sandbox.shop import views
 from sandbox.stack import Stack
@@ -33,8 +33,10 @@ def demo(stack: Stack) -> bool:
         "simulated: local servers with their own books. No money moves.\n"
     )
     good = play_scenes(stack, api_key, run=record.runs, console=console)
+    stack.simulators["adyen"].publish_today()
+    good &= reconciling.check_planted(record.planted, console)
     if good:
-        console.print("The storefront and the providers' books agree.", style="bold green")
+        console.print("The books agree, but for what was planted.", style="bold green")
         console.print("To look around, run bin/dev (from a wheel: chargeonce dev).")
     else:
         console.print("The demo failed.", style="bold red")
@@ -45,10 +47,11 @@ def demo(stack: Stack) -> bool:
 def dev(stack: Stack) -> None:
     """Start serving, and say where."""
     with _before_serving(stack):
-        if stack.simulators.keys() == PROVIDER_KEYS.keys():
-            history.seed(stack)
-        else:
+        if stack.simulators.keys() != PROVIDER_KEYS.keys():
             say("A provider has a real test account, so no history is made up.")
+        elif not history.Record.load(stack.state_dir).complete:
+            history.seed(stack)
+            reconciling.fetch_and_reconcile()
         keys.kept_in(stack.state_dir / views.KEY_FILE, "Demo shop")
         key_file = stack.state_dir / "api-key"
         api_key = keys.kept_in(key_file, "My shop")

@@ -9,6 +9,7 @@ from typing import Self
 from django.utils import timezone
 
 from backoffice import totals
+from reconciliation.models import Schedule
 from sandbox.demo import keys
 from sandbox.demo.month import Month
 from sandbox.demo.past import going_back
@@ -60,6 +61,7 @@ def seed(stack: Stack) -> Record:
             record.moments_played += 1
             record.save()
         past.wait_until(end + MARGIN / 2)
+    Schedule.objects.update(unused_through="")  # The providers have now been in use for longer.
     totals.refresh(everything=True)
     _save_books(stack)
     record.complete, record.planted = True, month.planted

@@ -107,8 +107,8 @@ class Month:
         return [self._midnight - back * DAY for back in range(DAYS, -1, -1)]
 
     def _checkout(self, order: Order, *cards: dict[str, Any], **more: Any) -> Moment:
-        sale = (self._storefront_id, order.reference, order.money, *cards)
-        return Moment(order.at, lambda past: past.pay(*sale, return_url=RETURN_URL, **more))
+        sale = (self._storefront_id, order.reference, order.money)
+        return Moment(order.at, lambda past: past.pay(*sale, *cards, return_url=RETURN_URL, **more))
 
     def _paid(self, order: Order) -> Iterator[Moment]:
         behaviour = self._chance.choice(["approved", "approved", "mastercard"])

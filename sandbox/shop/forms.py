@@ -1,9 +1,9 @@
 """What a visitor can choose at the checkout."""
 
 from itertools import permutations
-from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from sandbox.shop import providers
 from sandbox.shop.client import Json
@@ -38,8 +38,8 @@ class Checkout(forms.Form):
     card = forms.ChoiceField(label="Card", choices=CARDS)
     fault = forms.ChoiceField(label="What goes wrong", choices=FAULTS, required=False)
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args, label_suffix="")
+    def __init__(self, data: QueryDict | None = None) -> None:
+        super().__init__(data, label_suffix="")
         names = list(providers.simulators())
         routes = [*permutations(names, 1), *permutations(names, 2)]
         choices = {" ".join(route): ", then ".join(map(str.title, route)) for route in routes}
