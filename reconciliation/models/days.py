@@ -19,6 +19,8 @@ class Day(models.Model):
     reconciled_at = models.DateTimeField(null=True)
     # Captures, refunds and chargebacks in the reports, by finding. "matched" is one of them.
     counts = models.JSONField(default=dict)
+    # False once a finding has changed since `counts` and the totals were taken.
+    counted = models.BooleanField(default=False)
     # Ours that no report shows yet, and of which it is too soon to say that they are missing.
     waiting = models.PositiveIntegerField(default=0)
     # So many of ours are absent that the report, rather than each payment, is in doubt.
@@ -31,6 +33,10 @@ class Day(models.Model):
 
     def __str__(self) -> str:
         return f"{self.provider} {self.date}"
+
+    @property
+    def is_checked(self) -> bool:
+        return self.checked == self.version
 
 
 class DayTotal(models.Model):
@@ -72,8 +78,8 @@ class Payout(models.Model):
         return self.reference
 
     @property
-    def difference(self) -> int:
-        return (self.amount or 0) - self.explained
+    def difference(self) -> int | None:
+        return None if self.amount is None else self.amount - self.explained
 
 
 class Schedule(models.Model):
@@ -83,6 +89,8 @@ class Schedule(models.Model):
     due_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
+    # No attempt up to this id went to the provider, which spares the search for its first.
+    unused_through = models.CharField(max_length=32, blank=True)
 
     def __str__(self) -> str:
         return self.provider

@@ -42,6 +42,8 @@ class Report(models.Model):
     imported_at = models.DateTimeField(null=True)
     layout = models.CharField(max_length=60, blank=True)
     ledger = models.CharField(max_length=30, blank=True)
+    # It can stand for whole days: it lists everything, and in a way that can be matched.
+    can_cover = models.BooleanField(default=False)
     lines = models.PositiveIntegerField(default=0)
     new = models.PositiveIntegerField(default=0)
     # Its captures, each once, in minor units by currency.
@@ -152,6 +154,9 @@ class ReportRow(models.Model):
                 fields=["linked_attempt"],
                 condition=Q(linked_attempt__isnull=False),
                 name="row_by_linked_attempt",
+            ),
+            models.Index(
+                fields=["repeat_of"], condition=Q(repeat_of__isnull=False), name="row_by_original"
             ),
             models.Index(fields=["payout"], condition=~Q(payout=""), name="row_by_payout"),
         ]

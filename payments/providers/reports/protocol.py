@@ -47,6 +47,17 @@ class RowKind(StrEnum):
     UNKNOWN = "unknown"
 
 
+# Each kind that takes money back, and the kind that it undoes.
+REVERSALS = {
+    RowKind.CAPTURE_REVERSAL: RowKind.CAPTURE,
+    RowKind.REFUND_REVERSAL: RowKind.REFUND,
+    RowKind.CHARGEBACK_REVERSAL: RowKind.CHARGEBACK,
+}
+# Money that moved on a payment, and so should be in our books too.
+MOVEMENTS = frozenset({*REVERSALS, *REVERSALS.values(), RowKind.UNCAPTURED})
+OUTCOMES = frozenset({RowKind.AUTHORIZED, RowKind.REFUSED, RowKind.CANCELED, RowKind.EXPIRED})
+
+
 class Entry(NamedTuple):
     """One row of a report. Amounts are ISO minor units, positive when they come to us."""
 
@@ -84,7 +95,7 @@ class Reading:
     # Layouts that key their rows alike share a ledger. One capture can be in several ledgers.
     ledger: str
     entries: Iterator[Entry]
-    # It lists every capture, refund and chargeback between its first row and its last.
+    # Its layout lists every capture, refund and chargeback of the days that it was made for.
     exhaustive: bool = False
     # The zone in which its times were read, when neither the file nor the caller named one.
     assumed_zone: str = ""
