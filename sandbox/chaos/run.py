@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import aiohttp
@@ -184,8 +185,10 @@ class Run:
     def _reconcile(self) -> None:
         for simulator in self._stack.simulators.values():
             simulator.publish_today()
-        self._stack.manage("fetch_reports")
-        self._stack.manage("reconcile", "--json")
+        # A day to either side takes in every provider's today, and a run that passes midnight.
+        today, day = datetime.now(UTC).date(), timedelta(days=1)
+        for command in ("fetch_reports", "reconcile"):
+            self._stack.manage(command, f"--from={today - day}", f"--to={today + day}", "--json")
 
     async def _run_out_of_patience(self) -> None:
         """In place of waiting an hour for staff to be told: the shoppers who are left repeat their
