@@ -12,6 +12,7 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
+from payments.models import Payment
 from payments.money import Money
 
 Tone = Literal["good", "warn", "bad", "plain"]
@@ -19,7 +20,7 @@ Tone = Literal["good", "warn", "bad", "plain"]
 _TONES: dict[Tone, str] = {
     "good": "captured succeeded done won resolved delivered applied imported reconciled matched",
     "warn": "pending authorized waiting under_review queued unverified early unmatched failing",
-    "bad": "unknown needs_response lost open parked doubted given_up missing refused",
+    "bad": "unknown needs_response lost open parked doubted given_up report_missing refused",
 }
 _TONE_OF = {status: tone for tone, statuses in _TONES.items() for status in statuses.split()}
 
@@ -62,7 +63,8 @@ def status(name: str) -> Badge:
 
 def age(moment: datetime) -> str:
     seconds = max(int((timezone.now() - moment).total_seconds()), 0)
-    return count(seconds, "second") if seconds < 60 else timesince(moment, depth=1)
+    text = count(seconds, "second") if seconds < 60 else timesince(moment, depth=1)
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -90,10 +92,8 @@ def link(row: models.Model, text: object = None) -> Link:
     return Link(row if text is None else text, page_of(row._meta.label_lower, row.pk))
 
 
-def payment_link(payment_id: str | None, text: object = None) -> Link | None:
-    if not payment_id:
-        return None
-    return Link(text or Code(payment_id), page_of("payments.payment", payment_id))
+def order_link(payment: Payment) -> Link:
+    return link(payment, payment.reference)
 
 
 def list_url(model: type[models.Model], **filters: object) -> str:

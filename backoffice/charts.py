@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from backoffice import cells, totals
-from backoffice.models import DayTotal
+from backoffice.models import DayVolume
 from payments.models import Payment
 from payments.money import Money
 
@@ -25,13 +25,13 @@ class Chart(NamedTuple):
     first: date
 
 
-def days() -> dict[date, DayTotal | None]:
+def days() -> dict[date, DayVolume | None]:
     window = totals.window()
-    counted = DayTotal.objects.in_bulk(window)
+    counted = DayVolume.objects.in_bulk(window)
     return {day: counted.get(day) for day in window}
 
 
-def currencies(counted: Mapping[date, DayTotal | None]) -> list[str]:
+def currencies(counted: Mapping[date, DayVolume | None]) -> list[str]:
     """The most common among the latest payments first."""
     used = {code for total in counted.values() if total for code in total.captured}
     latest = Payment.objects.order_by("-created_at").values_list("currency", flat=True)
@@ -39,7 +39,7 @@ def currencies(counted: Mapping[date, DayTotal | None]) -> list[str]:
     return sorted(used, key=lambda code: (-common[code], code))
 
 
-def volume(counted: Mapping[date, DayTotal | None], currency: str) -> Chart:
+def volume(counted: Mapping[date, DayVolume | None], currency: str) -> Chart:
     amounts = {
         day: total.captured.get(currency, 0) if total else 0 for day, total in counted.items()
     }
@@ -53,7 +53,7 @@ def volume(counted: Mapping[date, DayTotal | None], currency: str) -> Chart:
     return Chart(cells.Link(whole, url), str(Money(top, currency)), bars, min(counted))
 
 
-def approval_rate(counted: Mapping[date, DayTotal | None]) -> Chart | None:
+def approval_rate(counted: Mapping[date, DayVolume | None]) -> Chart | None:
     """Of the payments that were approved or declined. Open and cancelled ones are left out."""
     bars, approved, decided = [], 0, 0
     for day, total in counted.items():

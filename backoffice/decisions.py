@@ -13,8 +13,8 @@ from django.db.models import Model, QuerySet
 from backoffice import actions, audit, roles
 from backoffice.actions.base import Action, Plan, Signature
 from backoffice.models import Decision
-from payments import store
 from payments.refusals import InvalidRequest, InvalidState
+from reconciliation.mismatches import AlreadyClosed
 
 WAITING, DONE = Decision.Status.WAITING, Decision.Status.DONE
 _CHANGED = "Things have changed since the preview, so nothing was done."
@@ -71,7 +71,7 @@ def submit(
     subject = kind.find(subject_id)
     try:
         with transaction.atomic():
-            _lock(kind(subject))
+            kind(subject).lock()
             if earlier := on(subject).filter(sequence__gte=seen.sequence).first():
                 return _repeat_of(earlier, batch)
             action, plan = _replan(kind, subject_id, answers)
@@ -115,7 +115,7 @@ def approve(decision_id: int, user: User, reason: str) -> Outcome:
             raise InvalidRequest("You asked for this, so someone else must approve it.")
         if not roles.holds(decision.requested_by, kind.role):
             raise InvalidState(f"{decision.requested_by} may no longer ask for this. Reject it.")
-        _lock(kind(kind.find(decision.subject_id)))
+        kind(kind.find(decision.subject_id)).lock()
         action, plan = _replan(kind, decision.subject_id, decision.answers)
         if plan.effects != decision.effects:
             raise InvalidState(f"{_CHANGED} Reject the request; it can be made again.")
@@ -143,11 +143,6 @@ def _take_for_review(decision_id: int) -> Decision:
     return decision
 
 
-def _lock(action: Action[Any]) -> None:
-    if action.payment_id:
-        store.load(action.payment_id, lock=True)
-
-
 def _replan(
     kind: type[Action[Any]], subject_id: str, answers: Mapping[str, str]
 ) -> tuple[Action[Any], Plan]:
@@ -160,7 +155,10 @@ def _replan(
 def _perform(decision: Decision, action: Action[Any]) -> Outcome:
     requester, reason = decision.requested_by, decision.reason
     approval = f", approved by {decision.reviewed_by}" if decision.reviewed_by else ""
-    decision.result = action.perform(Signature(f"{requester}{approval}"[:150], reason))
+    try:
+        decision.result = action.perform(Signature(f"{requester}{approval}"[:150], reason))
+    except AlreadyClosed as error:
+        raise InvalidState(str(error)) from None
     decision.payment_id = action.payment_id  # It may have just been made.
     decision.save()
     audit.record_decision(requester, action.label, decision, reason, decision.result)

@@ -1,7 +1,6 @@
 """One e-mail a day to finance staff, and only when something needs a person."""
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.core.mail import send_mail
 from django.db import transaction
 from django.utils import timezone
@@ -17,8 +16,7 @@ def send_if_due() -> None:
     if now.hour < settings.DIGEST_HOUR or not Digest.objects.get_or_create(day=now.date())[1]:
         return
     needs = [each for each in (*overview.tiles(), *overview.alerts()) if each.tone == "bad"]
-    people = User.objects.exclude(email="").select_related("member").order_by("username")
-    addresses = [user.email for user in people if roles.holds(user, Role.FINANCE)]
+    addresses = [user.email for user in roles.holders(Role.FINANCE) if user.email]
     if needs and addresses:
         subject = f"ChargeOnce: {cells.count(len(needs), 'thing needs', 'things need')} a person"
         paragraphs = (

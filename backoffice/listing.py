@@ -14,15 +14,14 @@ from django.core.exceptions import BadRequest, ValidationError
 from django.db.models import Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.urls import URLPattern, re_path, reverse
+from django.urls import URLPattern, re_path
 from django.utils import timezone
 from django.utils.text import slugify
 
 from backoffice import actions, audit, cells, decisions, roles, spreadsheet
-from backoffice.actions.base import Action
 from backoffice.filters import Filter
 from backoffice.models import Role
-from backoffice.paging import SCAN_ROWS, Pager, Position
+from backoffice.paging import PAGE_ROWS, SCAN_ROWS, Pager, Position
 from backoffice.site import render
 
 M = TypeVar("M", bound=Model)
@@ -68,7 +67,6 @@ class Listing(admin.ModelAdmin[M]):
     # The indexed column that gives the order.
     key = "created_at"
     descending = True
-    bulk: ClassVar[Sequence[type[Action[Any]]]] = ()
     # Without one, rows have no page of their own.
     row_template = ""
 
@@ -104,7 +102,7 @@ class Listing(admin.ModelAdmin[M]):
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form, pager = self._filtered(request)
-        page = pager.page(self._position(request))
+        page = pager.page(self._position(request), size=PAGE_ROWS)
         context = {
             "listing": self,
             "form": form,
@@ -113,11 +111,7 @@ class Listing(admin.ModelAdmin[M]):
             "page": page,
             "scan_rows": SCAN_ROWS,
             "buttons": self.buttons(request),
-            "bulk": [
-                cells.Link(action.label, reverse("admin:act", args=[action.name]))
-                for action in self.bulk
-                if roles.holds(request.user, action.role)
-            ],
+            "bulk": actions.offered_in_bulk(request.user, self.model),
         }
         return render(request, "list", self.title, context)
 

@@ -1,8 +1,12 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.module_loading import import_string
+
+from backoffice import roles
+from backoffice.models import Role
+from reconciliation.files import MAX_FILE_MB
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -13,6 +17,7 @@ ADMIN_MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+FORM_BYTES = 2**20
 # No page loads or sends anything elsewhere. The theme's scripts need the two "unsafe" sources.
 CONTENT_POLICY = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval'; img-src 'self' data:; "
@@ -22,7 +27,18 @@ CONTENT_POLICY = (
 
 def admin_only(get_response: Handler) -> Handler:
     """Sessions, users and lockout for the admin. Payments and webhooks pay one comparison."""
-    for_staff = get_response
+
+    def within_limits(request: HttpRequest) -> HttpResponseBase:
+        # Checked first, because Django writes an upload to disk before any view sees it.
+        size = request.headers.get("Content-Length", "")
+        if size.isdecimal() and int(size) > FORM_BYTES:
+            if not roles.holds(request.user, Role.FINANCE):
+                return HttpResponse("Only finance staff can upload a file.", status=413)
+            if int(size) > FORM_BYTES + MAX_FILE_MB * 2**20:
+                return HttpResponse(f"A file can be {MAX_FILE_MB} MB at most.", status=413)
+        return get_response(request)
+
+    for_staff: Handler = within_limits
     for name in reversed(ADMIN_MIDDLEWARE):
         for_staff = import_string(name)(for_staff)
 

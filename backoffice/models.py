@@ -114,10 +114,10 @@ class Heartbeat(models.Model):
     process = models.CharField(primary_key=True, max_length=6, choices=Process)
     seen_at = models.DateTimeField()
 
-    @classmethod
-    def record(cls, process: str) -> None:
-        cls.objects.bulk_create(
-            [cls(process, timezone.now())],
+    @staticmethod
+    def record(process: str) -> None:
+        Heartbeat.objects.bulk_create(
+            [Heartbeat(process, timezone.now())],
             update_conflicts=True,
             unique_fields=["process"],
             update_fields=["seen_at"],
@@ -128,7 +128,7 @@ class Heartbeat(models.Model):
         return timezone.now() < self.seen_at + self.SILENT_AFTER
 
 
-class DayTotal(models.Model):
+class DayVolume(models.Model):
     """The payments begun on one UTC day, added up ahead of time for the home page."""
 
     day = models.DateField(primary_key=True)

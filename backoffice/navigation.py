@@ -8,16 +8,24 @@ from django.urls import reverse
 from backoffice import roles
 from backoffice.models import Decision, Role
 from backoffice.paging import capped_count, capped_text
+from reconciliation.mismatches import open_mismatches
 
 _GROUPS = {
     "": [
         ("Home", "home", "index"),
+        ("Mismatches", "rule", "reconciliation_mismatch_changelist"),
         ("Approvals", "how_to_reg", "backoffice_decision_changelist"),
     ],
     "Money": [
         ("Payments", "credit_card", "payments_payment_changelist"),
         ("Refunds", "undo", "payments_operation_changelist"),
         ("Disputes", "gavel", "payments_dispute_changelist"),
+    ],
+    "Books": [
+        ("Month end", "calendar_month", "month"),
+        ("Payouts", "account_balance", "reconciliation_payout_changelist"),
+        ("Reports", "description", "reconciliation_report_changelist"),
+        ("Report rows", "table_rows", "reconciliation_reportrow_changelist"),
     ],
     "System": [
         ("Webhooks", "call_received", "webhooks_webhookevent_changelist"),
@@ -32,6 +40,7 @@ _GROUPS = {
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     waiting = {
+        "Mismatches": open_mismatches(),
         "Approvals": Decision.objects.filter(status=Decision.Status.WAITING),
     }
     hidden = [] if roles.holds(request.user, Role.ADMINISTRATOR) else ["Staff"]

@@ -3,13 +3,19 @@
 from datetime import timedelta
 from typing import NamedTuple
 
+from django.db.models import Count, Sum
+from django.db.models.functions import Abs
 from django.utils import timezone
 
 from backoffice import cells, unknowns
 from backoffice.cells import Tone
 from backoffice.models import Decision, Heartbeat
-from backoffice.paging import capped_count, capped_text
+from backoffice.paging import COUNT_LIMIT, capped_count, capped_text
 from payments.models import Dispute, Pause, Payment, ProviderState
+from payments.money import Money
+from reconciliation import coverage
+from reconciliation.mismatches import open_mismatches
+from reconciliation.models import Mismatch, Report
 from webhooks.models import Delivery, WebhookEvent
 
 # Polling settles an ordinary unknown within a couple of minutes, and workers a webhook in seconds.
@@ -26,7 +32,7 @@ class Reading(NamedTuple):
 
 
 def tiles() -> list[Reading]:
-    return [_unknown(), _webhooks(), _disputes(), _approvals()]
+    return [_mismatches(), _unknown(), _webhooks(), _disputes(), _approvals()]
 
 
 def alerts() -> list[Reading]:
@@ -35,6 +41,11 @@ def alerts() -> list[Reading]:
         Reading("Paused", pause.scope.title(), pause.reason, cells.list_url(ProviderState), "bad")
         for pause in Pause.objects.order_by("scope")
     ]
+    for alert in coverage.alerts():
+        url = cells.list_url(Mismatch if alert.kind == "mismatch_rate" else Report)
+        found.append(
+            Reading(cells.words(alert.kind), alert.provider.title(), alert.text, url, "bad")
+        )
     if given_up := capped_count(Delivery.objects.filter(status=Delivery.Status.GIVEN_UP)):
         url = cells.list_url(Delivery, status=Delivery.Status.GIVEN_UP)
         detail = "Send them again once the storefront's endpoint works."
@@ -54,6 +65,19 @@ def processes() -> list[Reading]:
         return Reading(title, figure, f"Nothing is followed up until {process} runs.", url, "bad")
 
     return [reading("Workers", Heartbeat.Process.WORKER), reading("Beat", Heartbeat.Process.BEAT)]
+
+
+def _mismatches() -> Reading:
+    title, url = "Open mismatches", cells.list_url(Mismatch)
+    number = capped_count(open_mismatches())
+    if not number:
+        return Reading(title, "0", "Nothing at stake", url)
+    counted = Mismatch.objects.filter(pk__in=open_mismatches()[:COUNT_LIMIT]).exclude(amount=0)
+    sums = counted.values_list("currency").annotate(total=Sum(Abs("amount")), rows=Count("pk"))
+    stakes = [str(Money(int(total), code)) for code, total, _ in sums.order_by("-rows", "currency")]
+    at_least = "At least " * (number >= COUNT_LIMIT)
+    detail = f"{at_least}{' + '.join(stakes) or 'No money'} at stake"
+    return Reading(title, capped_text(number), detail, url, "bad")
 
 
 def _unknown() -> Reading:

@@ -37,7 +37,7 @@ class Pager(Generic[M]):
     key: str
     descending: bool = True
 
-    def page(self, after: Position | None = None, size: int = PAGE_ROWS) -> Page:
+    def page(self, after: Position | None = None, *, size: int) -> Page:
         sign = "-" if self.descending else ""
         rows = self.indexed.order_by(sign + self.key, sign + "pk")
         if after:
@@ -57,7 +57,7 @@ class Pager(Generic[M]):
         page = self.page(size=EXPORT_BATCH_ROWS)
         yield from page.rows
         while page.next:
-            page = self.page(page.next, EXPORT_BATCH_ROWS)
+            page = self.page(page.next, size=EXPORT_BATCH_ROWS)
             yield from page.rows
 
     def _between(self, edge: Position, *, later: bool) -> Q:

@@ -29,3 +29,8 @@ def require(request: HttpRequest, role: Role) -> User:
 def needs_second_factor(user: User | AnonymousUser) -> bool:
     member: Member | None = getattr(user, "member", None)
     return not (settings.SANDBOX and member and member.sandbox_only)
+
+
+def holders(role: Role) -> list[User]:
+    people = User.objects.select_related("member").order_by("username")
+    return [user for user in people if holds(user, role)]

@@ -15,6 +15,7 @@ from django.db.models.fields.json import KT
 from backoffice.paging import PAGE_ROWS, Pager
 from payments.models import Attempt, Dispute, Event, IdempotencyKey, Operation, Payment
 from payments.money import EXPONENTS
+from reconciliation.models import ReportRow
 from webhooks.models import WebhookEvent
 
 # No id, key or reference is longer.
@@ -29,6 +30,8 @@ class Found:
     payments: list[Payment] = field(default_factory=list)
     how: dict[str, str] = field(default_factory=dict)
     more: bool = False
+    # For a charge that only the provider knows of.
+    rows: list[ReportRow] = field(default_factory=list)
 
 
 def find(query: str) -> Found:
@@ -41,6 +44,9 @@ def find(query: str) -> Found:
     shown = list(found.how)[:PAGE_ROWS]
     payments = Payment.objects.prefetch_related("storefront").in_bulk(shown)
     found.payments, found.more = [payments[pk] for pk in shown], len(found.how) > PAGE_ROWS
+    named = Q(payment_reference=query) | Q(payment_reference="", charge_reference=query)
+    rows = ReportRow.objects.filter(named).prefetch_related("report", "mismatches")
+    found.rows = list(rows[:PAGE_ROWS])
     return found
 
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from backoffice import cells
 from backoffice.cells import Code, Tone
-from backoffice.listing import Column, moment, table
+from backoffice.listing import Column, table
 from backoffice.models import AuditEntry
 from payments.case import Case
 from payments.models import Attempt, Exchange, Operation, Payment
+from payments.money import Money
+from reconciliation.models import Mismatch, ReportRow
 from webhooks.models import DeliveryTry
 
 # Of each sort, on the page. Polling can add up over weeks; the evidence file has them all.
@@ -38,7 +40,7 @@ class Moment:
 
 
 def of(case: Case, limit: int | None = LATEST) -> list[Moment]:
-    tellers = (_requests, _exchanges, _webhooks, _notes, _events)
+    tellers = (_requests, _exchanges, _webhooks, _notes, _events, _report_rows, _mismatches)
     moments = [moment for teller in tellers for moment in teller(case.payment, limit)]
     return sorted(moments, key=lambda moment: moment.at)
 
@@ -94,9 +96,33 @@ def _notes(payment: Payment, limit: int | None) -> Iterator[Moment]:
     for note in _latest(payment.notes.all(), limit):
         if not (note.actor and note.text.startswith(audited)):
             yield Moment(note.created_at, note.get_source_display(), note.text, note.actor)
-    for concern in _latest(payment.concerns.all(), limit):
-        what = f"Sent to staff: {concern.get_kind_display().lower()}"
-        yield Moment(concern.created_at, "ChargeOnce", what, concern.summary, "bad")
+
+
+def _mismatches(payment: Payment, limit: int | None) -> Iterator[Moment]:
+    for mismatch in _latest(payment.mismatches.all(), limit):
+        kind, url = mismatch.get_kind_display().lower(), cells.link(mismatch).url
+        yield Moment(
+            mismatch.created_at, "Mismatch", f"Sent to staff: {kind}", mismatch.summary, "bad", url
+        )
+        if mismatch.status == Mismatch.Status.CLEARED:
+            yield Moment(
+                mismatch.resolved_at, "Mismatch", f"Cleared: {kind}", mismatch.reason, "good", url
+            )
+
+
+def _report_rows(payment: Payment, limit: int | None) -> Iterator[Moment]:
+    for attempt in payment.attempts.all():
+        named = Q(linked_attempt=attempt)
+        if attempt.provider_reference:
+            named |= Q(payment_reference=attempt.provider_reference)
+        if attempt.charge_reference:
+            named |= Q(payment_reference="", charge_reference=attempt.charge_reference)
+        rows = ReportRow.objects.filter(named, provider=attempt.provider)
+        for row in rows.prefetch_related("report")[:limit]:
+            what = f"{row.provider.title()}'s report lists {row.type} of {row.money}"
+            fee = f" Fee: {Money(row.fee, row.net_currency)}." if row.fee else ""
+            detail = f"Line {row.line:,} of {row.report}.{fee}"
+            yield Moment(row.occurred_at, "Report", what, detail, url=cells.link(row.report).url)
 
 
 def _events(payment: Payment, limit: int | None) -> Iterator[Moment]:
@@ -130,7 +156,6 @@ def calls(case: Case) -> dict[str, Any]:
         Column("Status", _standing),
         Column("Sends", lambda call: call.send_count, numeric=True),
         Column("Provider's id", lambda call: Code(call.provider_reference)),
-        moment("Started", "created_at"),
     ]
     rows: list[Attempt | Operation] = [*case.attempts, *case.operations]
     return table(columns, sorted(rows, key=lambda call: call.created_at))

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
-from backoffice.models import DayTotal
+from backoffice.models import DayVolume
 from payments.models import Payment
 
 DAYS = 30
@@ -23,7 +23,7 @@ def refresh(*, everything: bool = False) -> None:
     """Count today, any day never counted, and the day counted longest ago: a late capture or
     reversal shows within as many runs as there are days."""
     days = window()
-    counted = DayTotal.objects.filter(day__in=days[:-1]).order_by("counted_at")
+    counted = DayVolume.objects.filter(day__in=days[:-1]).order_by("counted_at")
     fresh = [] if everything else list(counted.values_list("day", flat=True))[1:]
     for day in days:
         if day not in fresh:
@@ -46,4 +46,4 @@ def _count(day: date) -> None:
         "captured": {row["currency"]: int(row["captured"]) for row in sums if row["captured"]},
         "counted_at": timezone.now(),
     }
-    DayTotal.objects.update_or_create(day=day, defaults=figures)
+    DayVolume.objects.update_or_create(day=day, defaults=figures)

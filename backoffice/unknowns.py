@@ -2,7 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
-from payments.models import Attempt, Operation
+from payments.models import Attempt, Operation, ProviderCall
 
 
 def attempts() -> QuerySet[Attempt]:
@@ -19,7 +19,7 @@ def of_payments() -> Q:
     return Q(pk__in=attempts().values("payment").union(operations().values("payment")))
 
 
-def oldest() -> Attempt | Operation | None:
+def oldest() -> ProviderCall | None:
     firsts = (
         attempts().order_by("created_at").first(),
         operations().order_by("created_at").first(),

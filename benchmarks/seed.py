@@ -327,7 +327,7 @@ def _add_up() -> None:
         for date in calendar.live_days(reports, calendar.today(reports) - calendar.DAY):
             day = Day.objects.create(provider=reports.name, date=date, covered_by=report)
             totals.add_up(reports, day)
-            day.fetched, day.reconciled_at = True, timezone.now()
+            day.fetched, day.counted, day.reconciled_at = True, True, timezone.now()
             day.save()
         payouts.add_up(reports.name, set(report.rows.values_list("payout", flat=True).distinct()))
     daily_totals.refresh(everything=True)

@@ -7,7 +7,7 @@ from django.db.models import Model
 from django.urls import reverse
 
 from backoffice import cells, roles
-from backoffice.actions import messages, payments, setup
+from backoffice.actions import messages, mismatches, payments, rows, setup, strays
 from backoffice.actions.base import Action
 
 ALL: list[type[Action[Any]]] = [
@@ -16,6 +16,15 @@ ALL: list[type[Action[Any]]] = [
     payments.Capture,
     payments.Cancel,
     payments.AskAgain,
+    mismatches.AskAgain,
+    strays.Adopt,
+    strays.RefundCharge,
+    rows.Book,
+    rows.Link,
+    mismatches.RefundAgain,
+    mismatches.CloseUnknown,
+    mismatches.WriteOff,
+    mismatches.MarkSettled,
     messages.RetryWebhook,
     messages.Resend,
     setup.PauseProvider,
@@ -36,4 +45,12 @@ def offered(user: User | AnonymousUser, subject: Model) -> list[cells.Link]:
         cells.Link(kind.label, reverse("admin:act", args=[kind.name], query={"id": subject.pk}))
         for kind in ALL
         if isinstance(subject, kind.model) and roles.holds(user, kind.role) and kind(subject).fits()
+    ]
+
+
+def offered_in_bulk(user: User | AnonymousUser, model: type[Model]) -> list[cells.Link]:
+    return [
+        cells.Link(kind.label, reverse("admin:act", args=[kind.name]))
+        for kind in ALL
+        if kind.in_bulk and kind.model is model and roles.holds(user, kind.role)
     ]

@@ -10,6 +10,7 @@ from django.db.models import Model
 
 from backoffice import cells
 from backoffice.models import Role
+from payments import store
 from payments.money import Money
 
 S = TypeVar("S", bound=Model)
@@ -35,6 +36,8 @@ class Action(Generic[S]):
     label: ClassVar[str]
     model: ClassVar[type[Model]]
     role = Role.FINANCE
+    # Lists offer it for the ticked rows.
+    in_bulk = False
 
     def __init__(self, subject: S, answers: Mapping[str, str] | None = None) -> None:
         self.subject = subject
@@ -52,12 +55,17 @@ class Action(Generic[S]):
 
     @property
     def payment_id(self) -> str | None:
-        """The payment that is locked while the action runs, and whose timeline shows it."""
+        """The payment whose timeline shows the action."""
         return None
 
     @property
     def about(self) -> cells.Link:
         return cells.link(self.subject, str(self.subject))
+
+    def lock(self) -> None:
+        """Keep what `plan` reads from changing until the transaction ends."""
+        if self.payment_id:
+            store.load(self.payment_id, lock=True)
 
     def fits(self) -> bool:
         """Whether to offer it for the subject as it stands."""

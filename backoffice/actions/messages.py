@@ -10,6 +10,7 @@ _SETTLED = (WebhookEvent.Status.RECEIVED, WebhookEvent.Status.APPLIED, WebhookEv
 
 class RetryWebhook(Action[WebhookEvent]):
     name, label, model = "retry-webhook", "Process again", WebhookEvent
+    in_bulk = True
 
     @property
     def payment_id(self) -> str | None:
@@ -29,6 +30,7 @@ class RetryWebhook(Action[WebhookEvent]):
 
 class Resend(Action[Delivery]):
     name, label, model = "resend", "Send again", Delivery
+    in_bulk = True
 
     @property
     def payment_id(self) -> str:

@@ -193,21 +193,28 @@ class Cancel(OnPayment):
         )
 
 
-def ask_again(case: Case) -> Plan:
-    interventions.ask_again(case)
-    provider = case.provider_of(case.lead)
-    if not provider.can_look_up and not any(c.is_open for c in (*case.attempts, *case.operations)):
-        raise refusals.InvalidState(f"{provider.name.title()} offers no way to look a payment up.")
-    return Plan(
-        [
-            f"Ask {provider.name.title()} again what happened to this payment.",
-            "An open request may be sent again under its own key, so it cannot happen twice.",
-        ]
-    )
-
-
-class AskAgain(OnPayment):
-    name, label = "ask", "Ask the provider again"
+class Asking(OnCase[S]):
+    label = "Ask the provider again"
 
     def decide(self, case: Case) -> Plan:
-        return ask_again(case)
+        interventions.ask_again(case)
+        name = case.lead.provider.title()
+        if not case.provider_of(case.lead).can_look_up and not _has_open_call(case):
+            raise refusals.InvalidState(f"{name} offers no way to look a payment up.")
+        resend = "An open request may be sent again under its own key, so it cannot happen twice."
+        return Plan([f"Ask {name} again what happened to this payment.", resend])
+
+    def follow_up(self) -> str:
+        result = super().follow_up()
+        if _has_open_call(self.case()):  # Lookups and resends take turns, and both deserve one.
+            store.change(self.case(), interventions.ask_again)
+            return super().follow_up()
+        return result
+
+
+def _has_open_call(case: Case) -> bool:
+    return any(call.is_open for call in (*case.attempts, *case.operations))
+
+
+class AskAgain(Asking[Payment], OnPayment):
+    name = "ask"

@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name='DayTotal',
+            name='DayVolume',
             fields=[
                 ('day', models.DateField(primary_key=True, serialize=False)),
                 ('approved', models.PositiveIntegerField()),

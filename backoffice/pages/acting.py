@@ -1,5 +1,6 @@
 """The page on which any action is previewed and confirmed, for one subject or for many."""
 
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from django.shortcuts import redirect
 from backoffice import actions, cells, decisions, limits, roles
 from backoffice.actions.base import Action, Plan
 from backoffice.decisions import Outcome, Seen
+from backoffice.listing import ROW
 from backoffice.paging import PAGE_ROWS
 from backoffice.site import render, site
 from payments.card_numbers import mask_card_numbers
@@ -67,6 +69,8 @@ def act(request: HttpRequest, name: str) -> HttpResponse:
     ids = list(dict.fromkeys(request.GET.getlist("id")))
     if not 0 < len(ids) <= PAGE_ROWS:
         raise BadRequest(f"Go back and tick from 1 to {PAGE_ROWS} rows first.")
+    if len(ids) > 1 and not kind.in_bulk:
+        raise BadRequest(f"“{kind.label}” is done one at a time.")
     items = [_item(kind, pk, request) for pk in ids]
     ready = [item for item in items if item.plan]
     spent = [item.plan.spends for item in ready if item.plan and item.plan.spends]
@@ -93,6 +97,8 @@ def act(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _item(kind: type[Action[Any]], pk: str, request: HttpRequest) -> Item:
+    if not re.fullmatch(ROW, pk):
+        raise Http404
     try:
         subject = kind.find(pk)
     except ObjectDoesNotExist:

@@ -1,6 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 
-from backoffice import charts, overview
+from backoffice import charts, overview, reconciled
 from backoffice.site import render, site
 
 
@@ -14,6 +14,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "tiles": overview.tiles(),
         "alerts": overview.alerts(),
         "processes": overview.processes(),
+        "calendar": reconciled.calendar(min(days), max(days)),
         "currencies": currencies,
         "currency": currency,
         "volume": currency and charts.volume(days, currency),

@@ -7,7 +7,6 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from backoffice import audit, cells, filters
-from backoffice.actions.messages import Resend, RetryWebhook
 from backoffice.cells import Code
 from backoffice.listing import Column, Listing, extra, facts_of, moment, table
 from backoffice.site import site
@@ -23,19 +22,19 @@ def _webhook_state(event: WebhookEvent) -> cells.Badge:
 class Webhooks(Listing[WebhookEvent]):
     title = "Webhooks"
     empty = "None yet. In each provider's dashboard, point webhooks at /webhooks/<provider>."
-    key, bulk, row_template = "id", [RetryWebhook], "record"
+    key, row_template = "id", "record"
     columns = [
         Column("Type", lambda row: cells.link(row, row.type)),
         Column("Provider", lambda row: row.provider.title()),
         Column("Status", _webhook_state),
         Column("What we made of it", lambda row: row.outcome),
-        Column("Payment", lambda row: cells.payment_link(row.payment_id)),
+        Column("Order", lambda row: row.payment and cells.order_link(row.payment)),
         moment("Received", "received_at"),
         extra("Event", lambda row: Code(row.event_id)),
     ]
 
     def rows(self) -> QuerySet[WebhookEvent]:
-        return WebhookEvent.objects.defer("body")
+        return WebhookEvent.objects.defer("body").prefetch_related("payment")
 
     def filters(self) -> list[filters.Filter]:
         queues = {"waiting": Q(due_at__isnull=False), "parked": Q(status="parked")}
@@ -50,7 +49,7 @@ class Webhooks(Listing[WebhookEvent]):
     def describe(self, request: HttpRequest, row: WebhookEvent) -> dict[str, Any]:
         retries = [("Tries", row.tries), ("Next try (UTC)", row.due_at)]
         return {
-            "title": row.type,
+            "title": f"Webhook: {row.type}",
             "facts": [*facts_of(self.columns[1:], row), *retries],
             "raw": row.body,
             "history": audit.history(row),
@@ -69,19 +68,19 @@ _TRIES = [
 class Deliveries(Listing[Delivery]):
     title = "Deliveries"
     empty = "None yet. Give a storefront a webhook URL, and its events are sent there."
-    key, bulk, row_template = "event_id", [Resend], "record"
+    key, row_template = "event_id", "record"
     columns = [
         Column("Event", lambda row: cells.link(row, row.event.type)),
         Column("Storefront", lambda row: row.storefront),
         Column("Status", lambda row: cells.status(row.status)),
         Column("Failed tries", lambda row: row.failures, numeric=True),
-        Column("Payment", lambda row: cells.payment_link(row.event.payment_id)),
+        Column("Order", lambda row: cells.order_link(row.event.payment)),
         moment("Queued", "queued_at"),
         extra("Event id", lambda row: Code(row.event.id)),
     ]
 
     def rows(self) -> QuerySet[Delivery]:
-        return Delivery.objects.prefetch_related("event", "storefront")
+        return Delivery.objects.prefetch_related("event__payment", "storefront")
 
     def filters(self) -> list[filters.Filter]:
         shops = Storefront.objects.order_by("name").values_list("pk", "name")
@@ -93,7 +92,7 @@ class Deliveries(Listing[Delivery]):
 
     def describe(self, request: HttpRequest, row: Delivery) -> dict[str, Any]:
         return {
-            "title": row.event.type,
+            "title": f"Delivery: {row.event.type}",
             "facts": [*facts_of(self.columns[1:], row), ("Next try (UTC)", row.due_at)],
             "tables": [("Tries", table(_TRIES, list(row.tries.order_by("-pk")[:50])))],
             "raw": row.event.body,

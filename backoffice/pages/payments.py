@@ -1,10 +1,9 @@
 """Payments, refunds and disputes."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet, Value
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
@@ -15,11 +14,13 @@ from django.utils.http import content_disposition_header
 from backoffice import audit, cells, filters, search, timeline, unknowns
 from backoffice.cells import Code
 from backoffice.listing import ROW, Column, Facts, Listing, extra, moment, table
+from backoffice.pages.reports import ENTRY_COLUMNS
 from backoffice.site import render, site
 from payments import store
 from payments.case import Case
 from payments.models import Dispute, Operation, Payment, Storefront
 from payments.money import Money
+from reconciliation.models import ReportRow
 
 
 def _card(payment: Payment) -> str:
@@ -48,7 +49,7 @@ class Payments(Listing[Payment]):
     empty = "No payments yet. Add a storefront, then send its first POST /v1/payments."
     row_template = "payment"
     columns = [
-        Column("Order", lambda row: cells.link(row, row.reference)),
+        Column("Order", cells.order_link),
         Column("Amount", lambda row: row.money, numeric=True),
         extra("Currency", lambda row: row.currency),
         Column("Status", _state),
@@ -87,8 +88,9 @@ class Payments(Listing[Payment]):
         case = store.load(row.id)
         others = self.rows().filter(storefront=row.storefront, reference=row.reference)
         return {
-            "title": row.reference,
+            "title": f"Payment for {row.reference}",
             "state": _state(row),
+            "mismatches": [cells.link(each) for each in row.mismatches.filter(status="open")],
             **self._particulars(case),
             "timeline": timeline.of(case),
             "others": table(self.columns[:5], list(others.exclude(pk=row.pk).order_by("-pk")[:10])),
@@ -141,7 +143,7 @@ class Refunds(Listing[Operation]):
     title = "Refunds"
     empty = "No refunds yet. To make one, open a captured payment and choose Refund."
     columns = [
-        Column("Order", lambda row: cells.link(row.payment, row.payment.reference)),
+        Column("Order", lambda row: cells.order_link(row.payment)),
         Column("Amount", lambda row: Money(-row.amount, row.payment.currency), numeric=True),
         extra("Currency", lambda row: row.payment.currency),
         Column("Status", lambda row: cells.status(row.status)),
@@ -186,7 +188,7 @@ class Disputes(Listing[Dispute]):
     empty = "No open disputes. When one comes, download the evidence from its payment's page."
     key, descending = "deadline", False
     columns = [
-        Column("Order", lambda row: cells.link(row.payment, row.payment.reference)),
+        Column("Order", lambda row: cells.order_link(row.payment)),
         Column("Amount", lambda row: Money(-row.amount, row.currency), numeric=True),
         extra("Currency", lambda row: row.currency),
         Column("Status", lambda row: cells.status(row.status)),
@@ -200,7 +202,7 @@ class Disputes(Listing[Dispute]):
     ]
 
     def rows(self) -> QuerySet[Dispute]:
-        deadline = Coalesce("respond_by", Value(datetime(9999, 1, 1, tzinfo=UTC)))
+        deadline = Coalesce("respond_by", "created_at")  # With none given, assume it is urgent.
         return Dispute.objects.annotate(deadline=deadline).prefetch_related("payment")
 
     def filters(self) -> list[filters.Filter]:
@@ -208,6 +210,11 @@ class Disputes(Listing[Dispute]):
         special = {"open": OPEN_DISPUTES}
         status = filters.choice("status", states, special=special, indexed=True, default="open")
         return [status, *filters.period("created_at")]
+
+
+def _where_to_look(row: ReportRow) -> cells.Link:
+    mismatch = next(iter(row.mismatches.all()), None)
+    return cells.link(mismatch, mismatch.get_kind_display()) if mismatch else cells.link(row.report)
 
 
 @site.page("search/", "search")
@@ -219,5 +226,8 @@ def search_page(request: HttpRequest) -> HttpResponse:
         "query": query,
         "table": table([*Payments.columns, how], found.payments),
         "found": found,
+        "tables": [
+            ("Report rows", table([*ENTRY_COLUMNS, Column("See", _where_to_look)], found.rows))
+        ],
     }
     return render(request, "search", "Search", context)

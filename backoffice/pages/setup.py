@@ -91,7 +91,7 @@ class Storefronts(Listing[Storefront]):
 
     def describe(self, request: HttpRequest, row: Storefront) -> dict[str, Any]:
         return {
-            "title": row.name,
+            "title": f"Storefront: {row}",
             "facts": facts_of(self.columns[1:], row),
             "tables": [("API keys", table(_KEYS, list(row.api_keys.order_by("-pk")[:20])))],
             "history": audit.history(row),
@@ -149,4 +149,4 @@ class Staff(Listing[User]):
 
     def describe(self, request: HttpRequest, row: User) -> dict[str, Any]:
         facts = facts_of(self.columns[1:], row)
-        return {"title": row.username, "facts": facts, "history": audit.history(row)}
+        return {"title": f"Staff: {row}", "facts": facts, "history": audit.history(row)}

@@ -1,7 +1,11 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from backoffice.models import Role
 from tests.backoffice.desk import Desk
+from tests.backoffice.trouble import Trouble
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +32,11 @@ def ada(db):
 def payment(shop, workers):
     """The id of a captured payment of 100.00 EUR at Stripe."""
     return shop.pay().json()["id"]
+
+
+@pytest.fixture
+def trouble(shop, workers, settings):
+    # In the morning, so that all of it happens on one day for every provider.
+    workers.clock.move_to((timezone.now() + timedelta(days=1)).replace(hour=6))
+    settings.SESSION_COOKIE_AGE = 30 * 86_400  # The clock jumps ahead to the reports.
+    return Trouble(shop, workers)

@@ -125,7 +125,11 @@ def test_splitting_a_refund_does_not_avoid_approval(fay, finn, stripe, large):
 
 @pytest.mark.parametrize(
     ("currency", "limit", "most", "too_much"),
-    [("JPY", ["500"], "500", "501"), ("JPY", ["1", "jpy=75000"], "75000", "75001"), ("KWD", ["150"], "150", "150.010")],
+    [
+        ("JPY", ["500"], "500", "501"),
+        ("JPY", ["1", "jpy=75000"], "75000", "75001"),
+        ("KWD", ["150"], "150", "150.010"),
+    ],
 )
 def test_the_limit_is_in_major_units(fay, shop, settings, currency, limit, most, too_much):
     settings.APPROVAL_ABOVE = configuration.limits(limit)

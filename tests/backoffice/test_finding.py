@@ -80,7 +80,9 @@ def test_a_filter_without_an_index_reads_in_stretches_and_misses_nothing(fay, ma
     assert pages == [[], ["80"], [], ["40"], ["0"]]
     assert "The next page looks further" in fay.read("payments/payment/", currency="JPY")
     exported = fay.export("payments/payment/", currency="JPY")
-    assert [(row["Order"], row["Amount"]) for row in exported] == [(n, "1000") for n in ("80", "40", "0")]
+    assert [(row["Order"], row["Amount"]) for row in exported] == [
+        (n, "1000") for n in ("80", "40", "0")
+    ]
 
 
 def test_webhooks_are_found_by_day_without_an_index_on_time(fay):
@@ -116,7 +118,14 @@ def test_exports_have_signed_amounts_a_time_zone_and_no_live_formula(fay, shop, 
     shop.do("refunds", paid, amount=456)
 
     rows = fay.export("payments/payment/")[::-1]
-    assert [row["Order"] for row in rows] == ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "a;'=1+1", "order-1"]
+    assert [row["Order"] for row in rows] == [
+        "'=1+1",
+        "'+1",
+        "'-1",
+        "'@SUM(A1)",
+        "a;'=1+1",
+        "order-1",
+    ]
     figures = [rows[-1][name] for name in ("Captured", "Refunded", "Net", "Currency")]
     assert figures == ["1234.56", "-4.56", "1230.00", "EUR"]
     assert rows[-1]["Created (UTC)"] == paid["created_at"][:19].replace("T", " ")
@@ -138,7 +147,9 @@ def test_disputes_come_in_the_order_of_their_deadlines(fay, shop, workers, strip
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_evidence_file_tells_the_whole_story_and_stands_alone(fay, shop, workers, stripe, settings):
+def test_the_evidence_file_tells_the_whole_story_and_stands_alone(
+    fay, shop, workers, stripe, settings
+):
     stripe.script("authorize", "reply_lost")
     payment = shop.pay(key="the-key").json()["id"]
     workers.run()
@@ -147,7 +158,13 @@ def test_the_evidence_file_tells_the_whole_story_and_stands_alone(fay, shop, wor
     response = fay.get(f"payments/payment/{payment}/evidence/")
     assert response["Content-Disposition"] == f'attachment; filename="evidence-{payment}.html"'
     story = text_of(response)
-    told = ["the-key", "We asked Stripe to authorize", "Outcome unknown", "Payment captured", "fay: Refund"]
+    told = [
+        "the-key",
+        "We asked Stripe to authorize",
+        "Outcome unknown",
+        "Payment captured",
+        "fay: Refund",
+    ]
     assert [story.index(part) for part in told] == sorted(story.index(part) for part in told)
     assert "Stripe sent payment_intent.succeeded" in story
     assert '"object": "payment_intent"' in story

@@ -83,7 +83,9 @@ def test_signing_in_works_behind_a_tls_proxy(fay, settings):
     browser = Client(enforce_csrf_checks=True)
     form = {"username": "fay", "password": fay.password, "code": code_for("fay")}
     token = hidden_fields(browser.get("/admin/login/"))
-    elsewhere = browser.post("/admin/login/", token | form, headers={"Origin": "https://other.test"})
+    elsewhere = browser.post(
+        "/admin/login/", token | form, headers={"Origin": "https://other.test"}
+    )
     public = browser.post("/admin/login/", token | form, headers={"Origin": settings.PUBLIC_URL})
     assert (elsewhere.status_code, public.status_code) == (403, 302)
 
