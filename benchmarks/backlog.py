@@ -21,6 +21,8 @@ EVENTS_PER_PAYMENT = 100
 # At the default POLLS_PER_SECOND these last about as long as the backlog.
 EVENTS_PER_LOOKUP = 250
 DRAIN_SECONDS = 600
+# Asking more often would compete with the workers.
+ASK_EVERY_SECONDS = 0.1
 
 _STORE = (
     "COPY webhooks_webhookevent (provider, event_id, type, body, received_at, due_at) FROM STDIN"
@@ -68,9 +70,12 @@ def run(arena: Arena, *, quick: bool) -> Result:
 def _play(
     arena: Arena, receiver: webhooks.Receiver, database: Connection[Any], events: int
 ) -> Figures:
+    def is_idle(query: str) -> bool:
+        time.sleep(ASK_EVERY_SECONDS)
+        return database.execute(query).fetchone() == (False,)
+
     def settles(query: str) -> None:
-        idle = wait_for(lambda: database.execute(query).fetchone() == (False,), DRAIN_SECONDS)
-        expect("The workers finished", idle, True)
+        expect("The workers finished", wait_for(lambda: is_idle(query), DRAIN_SECONDS), True)
 
     service = receiver.service
     captured = receiver.hold(events // EVENTS_PER_PAYMENT)

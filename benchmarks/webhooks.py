@@ -71,7 +71,7 @@ def chargeonce(arena: Arena) -> Receiver:
         service,
         "/webhooks/stripe",
         hold,
-        busy="SELECT EXISTS (SELECT FROM webhooks_webhookevent WHERE due_at IS NOT NULL)",
+        busy="SELECT min(due_at) IS NOT NULL FROM webhooks_webhookevent",
         count="SELECT count(*) FROM payments_payment "
         "WHERE provider_reference = ANY(%s) AND status = %s",
         held="authorized",
