@@ -62,7 +62,9 @@ def processes() -> list[Reading]:
         figure = f"last ran {cells.age(beat.seen_at)} ago" if beat else "never ran"
         if beat and beat.is_fresh:
             return Reading(title, figure, "", url, "good")
-        return Reading(title, figure, f"Nothing is followed up until {process} runs.", url, "bad")
+        return Reading(
+            title, figure, f"Nothing is followed up. Start the {process} process.", url, "bad"
+        )
 
     return [reading("Workers", Heartbeat.Process.WORKER), reading("Beat", Heartbeat.Process.BEAT)]
 
@@ -101,7 +103,7 @@ def _webhooks() -> Reading:
     if not since:
         return Reading(title, "0", "All processed", url)
     tone: Tone = "bad" if timezone.now() - since > WORRYING_AGE else "plain"
-    return Reading(title, backlog, f"The oldest for {cells.age(since)}", url, tone)
+    return Reading(title, backlog, f"Oldest: {cells.age(since)}", url, tone)
 
 
 def _disputes() -> Reading:
@@ -119,5 +121,5 @@ def _approvals() -> Reading:
     waiting = Decision.objects.filter(status=Decision.Status.WAITING)
     if not (first := waiting.order_by("pk").first()):
         return Reading(title, "0", "Nobody is waiting", url)
-    detail = f"The oldest for {cells.age(first.created_at)}"
+    detail = f"Oldest: {cells.age(first.created_at)}"
     return Reading(title, capped_text(capped_count(waiting)), detail, url, "bad")

@@ -119,10 +119,12 @@ def _report_rows(payment: Payment, limit: int | None) -> Iterator[Moment]:
             named |= Q(payment_reference="", charge_reference=attempt.charge_reference)
         rows = ReportRow.objects.filter(named, provider=attempt.provider)
         for row in rows.prefetch_related("report")[:limit]:
-            what = f"{row.provider.title()}'s report lists {row.type} of {row.money}"
+            what = f"{row.provider.title()}'s report lists {row.type}: {row.money}"
             fee = f" Fee: {Money(row.fee, row.net_currency)}." if row.fee else ""
-            detail = f"Line {row.line:,} of {row.report}.{fee}"
-            yield Moment(row.occurred_at, "Report", what, detail, url=cells.link(row.report).url)
+            detail = f"Line {row.line:,} of {row.report}, dated {row.occurred_at:%F %T}.{fee}"
+            yield Moment(
+                row.report.created_at, "Report", what, detail, url=cells.link(row.report).url
+            )
 
 
 def _events(payment: Payment, limit: int | None) -> Iterator[Moment]:

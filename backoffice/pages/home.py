@@ -10,10 +10,11 @@ def home(request: HttpRequest) -> HttpResponse:
     currencies = charts.currencies(days)
     chosen = request.GET.get("currency")
     currency = chosen if chosen in currencies else next(iter(currencies), None)
+    processes = overview.processes()
     context = {
         "tiles": overview.tiles(),
-        "alerts": overview.alerts(),
-        "processes": overview.processes(),
+        "alerts": [each for each in processes if each.tone == "bad"] + overview.alerts(),
+        "processes": processes,
         "calendar": reconciled.calendar(min(days), max(days)),
         "currencies": currencies,
         "currency": currency,

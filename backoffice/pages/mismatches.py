@@ -51,6 +51,7 @@ def _order(row: Mismatch) -> object:
 def _sides(row: Mismatch) -> list[tuple[str, object, object, bool]]:
     """Each fact with our value, the provider's, and whether both have it and disagree."""
     lines, reported = [], dict(row.theirs)
+    reported.pop("line", None)  # The link to the report gives it.
     if money := reported.pop("money", None):  # As a doubtful fact carries it.
         reported["amount"] = str(Money(**money))
     for key in sorted({*row.ours, *reported}, key=lambda key: (key != "amount", key)):

@@ -19,9 +19,11 @@ from backoffice.models import Role
 from backoffice.site import render, site
 from payments.money import Money
 from payments.providers.reports import all_reports
-from payments.providers.reports.protocol import BadReport
+from payments.providers.reports.protocol import OUTCOMES, BadReport, RowKind
 from reconciliation import files, uploads
 from reconciliation.models import Report, ReportRow
+
+_MONEYLESS = [*OUTCOMES, RowKind.NOTICE]
 
 
 class UploadForm(forms.Form):
@@ -87,16 +89,19 @@ class ReportRows(Listing[ReportRow]):
     ]
 
     def rows(self) -> QuerySet[ReportRow]:
-        return ReportRow.objects.filter(repeat_of=None)  # Or a spreadsheet would count it twice.
+        # Only money that moved, and each movement once, so that a spreadsheet can add them up.
+        return ReportRow.objects.filter(repeat_of=None).exclude(kind__in=_MONEYLESS)
 
     def filters(self) -> list[filters.Filter]:
         findings = [
             (name, label.partition(":")[0]) for name, label in ReportRow.Finding.choices[1:]
         ]
-        payout = forms.CharField(required=False, widget=forms.TextInput({"size": 14}))
+        payout = forms.CharField(required=False, widget=forms.TextInput({"size": 8}))
         return [
             filters.provider(),
-            filters.choice("kind", [(kind.value, cells.words(kind)) for kind in ReportRow.Kind]),
+            filters.choice(
+                "kind", [(k.value, cells.words(k)) for k in RowKind if k not in _MONEYLESS]
+            ),
             filters.choice("finding", findings),
             filters.Filter("payout", payout, lambda name: Q(payout=name), indexed=True),
             *filters.period("occurred_at"),
@@ -189,7 +194,7 @@ class Reports(Listing[Report]):
 
 def _preview(preview: uploads.Preview) -> dict[str, Any]:
     kinds = ", ".join(
-        f"{count:,} {kind.replace('_', ' ')}" for kind, count in preview.kinds.items()
+        cells.count(count, f"{kind.replace('_', ' ')} row") for kind, count in preview.kinds.items()
     )
     facts: Facts = [
         ("Layout", preview.layout),

@@ -21,9 +21,7 @@ def test_both_sides_are_shown_with_the_difference_marked(trouble, fay):
     assert "Amount differs 100.00 EUR 95.00 EUR" in page
     assert f"Likely cause: {mismatch.cause}" in page
     assert "Open mismatches 1 5.00 EUR at stake" in fay.read("")
-    assert "report lists charge of 95.00 EUR" in fay.read(
-        f"payments/payment/{mismatch.payment_id}/"
-    )
+    assert "report lists charge: 95.00 EUR" in fay.read(f"payments/payment/{mismatch.payment_id}/")
 
 
 def test_two_people_refunding_one_stray_charge_refund_it_once(trouble, fay, finn, stripe):

@@ -73,7 +73,7 @@ def test_the_home_page_says_when_workers_and_beat_last_ran(fay, clock):
     clock.shift(timedelta(minutes=3))
     Heartbeat.record("beat")
     home = fay.read("")
-    assert "Workers last ran 3 minutes ago Nothing is followed up" in home
+    assert "Workers: last ran 3 minutes ago . Nothing is followed up" in home
     assert re.search(r"Beat last ran \d seconds? ago Times", home)
 
 
