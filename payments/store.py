@@ -1,12 +1,13 @@
 """Reads and writes cases.
 
 A change touches up to eight tables, and the ORM would spend a round trip and a compiled query on
-each. So a commit is hand-written SQL: one call of the function in `writers`. The models still
-define every column, constraint and trigger.
+each. So both ways are hand-written SQL, in one round trip: four SELECTs, or one call of the
+function in `writers`. The models still define every column, constraint and trigger.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import Any, TypeVar
 
 import orjson
@@ -18,6 +19,7 @@ from payments.case import Case
 from payments.models import Attempt, Dispute, Operation, Payment
 
 T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
 Row = dict[str, Any]
 
 _PASS_THROUGH = "UPDATE payments_payment SET status = %s, revision = %s WHERE id = %s"
@@ -33,17 +35,17 @@ def load(payment_id: str, *, lock: bool = False) -> Case:
 
 def load_many(payment_ids: Collection[str], *, lock: bool = False) -> dict[str, Case]:
     """Without the lock a copy may be outdated, even torn. `commit` refuses such a copy."""
-    # Locking in the order of ids keeps two batches from deadlocking.
-    payments = Payment.objects.filter(pk__in=payment_ids).order_by("pk")
-    if lock:
-        payments = payments.select_for_update(no_key=True)
-    cases = {payment.id: Case(payment) for payment in payments}
-    for attempt in Attempt.objects.filter(payment__in=cases).order_by("created_at", "pk"):
-        cases[attempt.payment_id].attempts.append(attempt)
-    for operation in Operation.objects.filter(payment__in=cases).order_by("created_at", "pk"):
-        cases[operation.payment_id].operations.append(operation)
-    for dispute in Dispute.objects.filter(payment__in=cases).order_by("created_at", "pk"):
-        cases[dispute.payment_id].disputes.append(dispute)
+    if not payment_ids:
+        return {}
+    with connection.cursor() as cursor:
+        cursor.execute(_reading(lock=lock), {"ids": list(payment_ids)})
+        cases = {payment.id: Case(payment) for payment in _next_rows(cursor, Payment)}
+        for attempt in _next_rows(cursor, Attempt):
+            cases[attempt.payment_id].attempts.append(attempt)
+        for operation in _next_rows(cursor, Operation):
+            cases[operation.payment_id].operations.append(operation)
+        for dispute in _next_rows(cursor, Dispute):
+            cases[dispute.payment_id].disputes.append(dispute)
     for case in cases.values():
         _remember(case)
     return cases
@@ -96,6 +98,32 @@ def commit(cases: Iterable[Case]) -> None:
         _execute([*statements, writers.statement(batches)], params)
     for case in changed:
         _remember(case)
+
+
+@cache
+def _reading(*, lock: bool) -> str:
+    """Each statement sees what was committed when it begins: all but the first, under the lock."""
+
+    def select(model: type[models.Model], rest: str) -> str:
+        columns = ", ".join(f'"{field.column}"' for field in model._meta.concrete_fields)
+        return f"SELECT {columns} FROM {model._meta.db_table} WHERE {rest}"
+
+    # Locking in the order of ids keeps two batches from deadlocking.
+    locking = "FOR NO KEY UPDATE" if lock else ""
+    payments = select(Payment, f"id = ANY(%(ids)s) ORDER BY id {locking}")
+    belonging = "payment_id = ANY(%(ids)s) ORDER BY created_at, id"
+    return ";".join([payments, *(select(m, belonging) for m in (Attempt, Operation, Dispute))])
+
+
+def _next_rows(cursor: Any, model: type[M]) -> list[M]:
+    # Django has the driver leave JSON as text.
+    is_json = [isinstance(field, models.JSONField) for field in model._meta.concrete_fields]
+    rows = [
+        model(*(orjson.loads(v) if j and v else v for v, j in zip(row, is_json, strict=True)))
+        for row in cursor.fetchall()
+    ]
+    cursor.nextset()
+    return rows
 
 
 def _schedule_and_compare(case: Case) -> bool:

@@ -14,7 +14,7 @@ import psutil
 from sandbox.chaos import odds
 from sandbox.stack import Process, Stack
 
-ORDERS_PER_BLOW = 150
+ORDERS_PER_BLOW = 200
 # From beyond a lease, which is two timeouts, to beyond the time for which a request may land.
 PAUSE_SECONDS = (2.5 * odds.TIMEOUT_SECONDS, 6 * odds.TIMEOUT_SECONDS)
 DOWN_SECONDS = (0.1, 1.5)

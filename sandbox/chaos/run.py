@@ -9,6 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
+from payments.providers.stripe import Stripe
 from sandbox.chaos import odds, orders, pgbouncer
 from sandbox.chaos.havoc import Havoc
 from sandbox.chaos.judge import Offence, Verdict, judge
@@ -81,6 +82,8 @@ class Run:
         self._port = free_port()
         created = stack.manage("create_storefront", "Chaos", "--webhook-url", http_url(self._port))
         self._api_key = created.stdout.splitlines()[-1]
+        # As an endpoint is that was set up by the manual.
+        stack.simulators["stripe"].subscribe(list(Stripe.webhook_events))
         for web in self._webs:
             web.wait_until_ready()
 

@@ -14,7 +14,7 @@ from webhooks import inbox
 
 SIGN_IN, FIND_KEY = "SELECT apikey", "SELECT idempotencykey"
 STORE_ANSWER = "UPDATE idempotencykey"
-LOAD = ["SELECT payment", "SELECT attempt", "SELECT operation", "SELECT dispute"]
+LOAD = "SELECT payment"  # With its attempts, operations and disputes, in one message.
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +74,7 @@ def test_a_refund_loads_its_payment_once(shop):
         SIGN_IN,
         "SELECT payment",
         FIND_KEY,
-        *LOAD,
+        LOAD,
         "write attempt idempotencykey operation payment",
         "write attempt event exchange operation payment",
         STORE_ANSWER,
@@ -99,7 +99,7 @@ def test_a_batch_of_webhooks_takes_as_many_trips_as_one(shop, workers, adyen, pa
     assert trips == [
         "SELECT webhookevent",
         "SELECT attempt",
-        *LOAD,
+        LOAD,
         "write attempt event operation payment",
         "UPDATE webhookevent",
         "SELECT webhookevent",

@@ -59,6 +59,8 @@ class Lookup:
     def __init__(self, transport: Transport, subject: Subject, livemode: bool) -> None:
         self._transport, self._subject, self._livemode = transport, subject, livemode
         self._asked_at = datetime.now(UTC)
+        # By Stripe's clock, of the intent that we know.
+        self._created: datetime | None = None
         self._facts: list[Fact] = []
         self._transcripts: list[Transcript] = []
 
@@ -107,6 +109,7 @@ class Lookup:
         intent = self._get(intent_path(reference), WITH_CHARGE)
         subject = replace(self._subject, payment_reference=reference)
         objection = mode_objection(intent, self._livemode)
+        self._created = intent.time("created")
 
         facts = intent_facts(intent)
         if intent.text("status") not in ("succeeded", "canceled"):
@@ -167,9 +170,13 @@ class Lookup:
         if first is None:
             raise _Failed("there is no time of sending to look around")
         last = (self._subject.last_sent_at or first) + TIMEOUTS_IN_FLIGHT * self._transport.timeout
+        start, end = first - CLOCK_SKEW, last + CLOCK_SKEW
+        if self._created:  # A second intent is near the first, whatever the clocks say.
+            reach = last - first + timedelta(seconds=1)
+            start, end = self._created - reach, self._created + reach
         return {
-            "created[gte]": str(int((first - CLOCK_SKEW).timestamp())),
-            "created[lte]": str(int((last + CLOCK_SKEW).timestamp())),
+            "created[gte]": str(int(start.timestamp())),
+            "created[lte]": str(int(end.timestamp())),
         }
 
     def _belonging_to(self, path: str, intent_id: str) -> list[Fields]:
