@@ -47,7 +47,7 @@ def pair(dossier: Dossier) -> list[Movement]:
 
 def _movements(dossier: Dossier) -> list[Movement]:
     movements: list[Movement] = []
-    # In one second, a reversal comes after what it reverses even if the file lists it first.
+    # Two passes, since a file may list a reversal before what it reversed in the same second.
     for row in dossier.rows:
         if row.kind in REVERSALS.values():
             movements.append(Movement(RowKind(row.kind), row, Money(abs(row.amount), row.currency)))

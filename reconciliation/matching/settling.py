@@ -49,7 +49,8 @@ def tell(
 
 def facts_of(dossier: Dossier, movement: Movement) -> list[facts.Fact]:
     row, money = movement.row, movement.money
-    about = _about(dossier, row) | {"operation_id": movement.record.id if movement.record else ""}
+    about = _about(dossier, row)
+    about["operation_id"] = movement.record.id if movement.record else ""
     reference = (movement.record and movement.record.reference) or row.reference
     if movement.kind is RowKind.REFUND:
         return [facts.Refunded(**about, money=money, reference=reference)]

@@ -9,6 +9,8 @@ from payments.models.guards import never_changes, never_deleted
 from payments.money import Money
 from reconciliation.models.reports import ReportRow
 
+_OUTCOME = ("status", "resolution", "resolved_by", "reason")
+
 
 class Kind(models.TextChoices):
     """What reports bring to light. A mismatch can also have any kind of `Concern`."""
@@ -78,7 +80,7 @@ class Mismatch(models.Model):
             never_changes("identity", "kind", "ours", "theirs"),
             pgtrigger.Protect(
                 name="stays_closed",
-                operation=pgtrigger.UpdateOf("status", "resolution", "resolved_by", "reason"),
+                operation=pgtrigger.UpdateOf(*_OUTCOME),  # type: ignore[no-untyped-call]
                 condition=~pgtrigger.Q(old__status="open"),
             ),
         ]

@@ -16,6 +16,7 @@ MAX_AMOUNT = 10**15
 YEARS = range(1990, 2200)
 SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 
+_IN_CENTS = re.compile(r"-?[0-9]{1,12}\.[0-9]{2}")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '\u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -51,10 +52,11 @@ def read_currency(text: str, field: str) -> str:
     return code
 
 
-@lru_cache(maxsize=32_768)  # Prices and fees repeat.
 def read_amount(text: str, currency: str, field: str) -> int:
     """Major units to minor units, exactly or not at all."""
     exponent = EXPONENTS[currency]
+    if exponent == 2 and _IN_CENTS.fullmatch(text):  # Nearly every amount of a large file.
+        return int(text.replace(".", ""))
     number = unicodedata.normalize("NFKC", required(text, field)).replace("\u2212", "-")
     if number[0] == "(" and number[-1] == ")":
         number = f"-{number[1:-1]}"

@@ -90,7 +90,7 @@ class Table:
         counts = f"it has {len(row)} cells where the header has {width}"
         if any(map(str.strip, self.header[len(row) :])):
             raise BadCell("", f"{counts}; the file is cut off or damaged")
-        if any(map(str.strip, row[width:])) or len(row) > width + 1:
+        if len(row) > width:
             raise BadCell("", f"{counts}; a cell that holds the separator needs quotes")
 
     def _is_decoration(self, row: list[str]) -> bool:

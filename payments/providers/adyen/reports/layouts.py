@@ -79,6 +79,7 @@ SETTLEMENT = Layout(
 )
 
 _DEBITS = {RowKind.REFUND, RowKind.CHARGEBACK, RowKind.CAPTURE_REVERSAL}
+_GROUPED = re.compile(r"(?P<digits>\d{1,3}([,.\s']\d{3})+)([.,]00?)?")
 _AS_A_NUMBER = re.compile(r"\d+([.,]\d+)?([eE]\+?\d\d?)?")
 
 
@@ -258,7 +259,11 @@ def _payout(cells: Cells) -> str:
 
 def _reference(text: str, field: str) -> str:
     """Spreadsheets take a reference that is all digits for a number, and may round it."""
-    if text.isalnum() or not _AS_A_NUMBER.fullmatch(text):
+    if text.isalnum() or not text:
+        return text
+    if grouped := _GROUPED.fullmatch(text):
+        return re.sub(r"\D", "", grouped["digits"])
+    if not _AS_A_NUMBER.fullmatch(text):
         return text
     number = Decimal(text.replace(",", "."))
     if len(number.as_tuple().digits) <= number.adjusted():
