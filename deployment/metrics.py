@@ -3,12 +3,12 @@ same figures, and they include the workers' calls."""
 
 import hmac
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Min, QuerySet
+from django.db.models import Count, Min, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
@@ -19,6 +19,8 @@ from prometheus_client.registry import Collector
 from backoffice.models import Heartbeat
 from payments import health, providers
 from payments.models import Attempt, Exchange, Operation, Pause, Payment
+from reconciliation import coverage, mismatches
+from reconciliation.models import Mismatch, Schedule
 from webhooks.models import Delivery, WebhookEvent
 
 CALL_WINDOW = timedelta(minutes=5)
@@ -46,7 +48,7 @@ class _Figures(Collector):
         yield from _reconciliation()
 
 
-def _gauge(name: str, text: str, labels: list[str], values: dict[Any, float]) -> Metric:
+def _gauge(name: str, text: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
     gauge = GaugeMetricFamily(f"chargeonce_{name}", text, labels=labels)
     for key, value in values.items():
         gauge.add_metric([str(part) for part in (key if isinstance(key, tuple) else [key])], value)
@@ -112,4 +114,12 @@ def _conditions() -> Iterator[Metric]:
 
 
 def _reconciliation() -> Iterator[Metric]:
-    yield from ()
+    kinds = mismatches.open_mismatches().values_list("kind").annotate(Count("pk")).order_by()
+    counts = dict.fromkeys(Mismatch.Kind.values, 0) | dict(kinds)
+    yield _gauge("open_mismatches", "What waits for finance staff.", ["kind"], counts)
+    runs = dict(Schedule.objects.filter(error="").values_list("provider", "finished_at"))
+    ends = {name: end.timestamp() if (end := runs.get(name)) else 0 for name in settings.PROVIDERS}
+    text = "When the latest nightly run ended, or 0 if it failed."
+    yield _gauge("last_reconciliation_timestamp_seconds", text, ["provider"], ends)
+    text = "Overdue reports and runs, and mismatch rates that point to a fault."
+    yield _gauge("reconciliation_alerts", text, [], {(): len(coverage.alerts())})

@@ -49,7 +49,7 @@ class OnStrayCharge(OnMismatch):
         return not (row.payment_reference and ours.exists())
 
     def money(self) -> Money:
-        """What the reports say that the provider took, and has kept."""
+        """What the reports say that the provider took."""
         row = self.row
         if not row.payment_reference or row.converted:
             raise refusals.InvalidState(
@@ -63,7 +63,8 @@ class OnStrayCharge(OnMismatch):
         refunded = sums[RowKind.REFUND] + sums[RowKind.REFUND_REVERSAL]
         disputed = sums[RowKind.CHARGEBACK] + sums[RowKind.CHARGEBACK_REVERSAL]
         taken = sum(sums[kind] for kind in _TAKEN)
-        if refunded or disputed or taken <= 0:
+        # What is partly refunded still pays for an order. Its refunds are booked after it.
+        if disputed or taken + refunded <= 0 or (refunded and not self.fulfil):
             raise refusals.InvalidState("The reports show that some or all of it has gone back.")
         return Money(taken, row.currency)
 
@@ -130,7 +131,9 @@ class Adopt(OnStrayCharge):
         return Plan(effects, FORCED)
 
     def perform(self, by: Signature) -> str:
-        return self.book(self.draft(self.answer("storefront"), self.answer("reference")), by)
+        case = self.draft(self.answer("storefront"), self.answer("reference"))
+        interventions.ask_again(case)
+        return self.book(case, by)
 
 
 class RefundCharge(OnStrayCharge):

@@ -74,7 +74,7 @@ def test_a_charge_is_not_adopted_for_an_order_that_is_paid(trouble, fay, finn, s
 
 def test_a_charge_that_has_gone_back_is_neither_adopted_nor_refunded(trouble, fay, shop, stripe):
     trouble.missing_locally("order-1")
-    stripe.dashboard_refund("order-1", 100)
+    stripe.dashboard_refund("order-1")
     stripe.take_webhooks()
     mismatch = next(each for each in trouble.reconcile() if each.row.kind == "capture")
     adopting = fay.preview("adopt", mismatch.pk, storefront=shop.storefront.pk, reference="order-1")
