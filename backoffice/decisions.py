@@ -87,7 +87,6 @@ def submit(
                 subject_name=str(action.about),
                 sequence=seen.sequence,
                 batch=batch,
-                payment_id=action.payment_id,
                 answers=dict(answers),
                 effects=plan.effects,
                 reason=reason,
@@ -96,6 +95,7 @@ def submit(
                 caution=caution,
             )
             if caution:
+                _save(decision, action)
                 asked = f"{kind.label}: approval requested"
                 audit.record_decision(user, asked, decision, reason, " ".join(plan.effects))
                 return Outcome(decision)
@@ -159,10 +159,15 @@ def _perform(decision: Decision, action: Action[Any]) -> Outcome:
         decision.result = action.perform(Signature(f"{requester}{approval}"[:150], reason))
     except AlreadyClosed as error:
         raise InvalidState(str(error)) from None
-    decision.payment_id = action.payment_id  # It may have just been made.
-    decision.save()
+    _save(decision, action)
     audit.record_decision(requester, action.label, decision, reason, decision.result)
     return Outcome(decision, action)
+
+
+def _save(decision: Decision, action: Action[Any]) -> None:
+    if action.payment_id:  # Asked last, since the action may have made it.
+        decision.payment_id = action.payment_id
+    decision.save()
 
 
 def _repeat_of(earlier: Decision, batch: uuid.UUID) -> Outcome:

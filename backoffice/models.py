@@ -47,7 +47,6 @@ class Decision(models.Model):
     # Shared by the decisions of one bulk action, which are approved together.
     batch = models.UUIDField(default=uuid.uuid4, db_index=True)
     payment = models.ForeignKey(Payment, models.PROTECT, null=True, related_name="+")
-    payment_id: str | None
 
     answers = models.JSONField(default=dict)
     effects = models.JSONField(default=list)

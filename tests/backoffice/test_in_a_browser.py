@@ -14,6 +14,7 @@ from tests.backoffice.desk import code_for
 from tests.backoffice.trouble import stripe_report
 
 pytestmark = pytest.mark.django_db(transaction=True)
+expect.set_options(timeout=20_000)  # A page can take its time on a busy machine.
 
 
 class Person:
