@@ -27,6 +27,11 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 
 
+@signals.setup_logging.connect
+def keep_djangos_logging(**kwargs: Any) -> None:
+    """Celery sets up its own unless something receives this signal."""
+
+
 @signals.worker_ready.connect
 def drop_waiting_nudges(**kwargs: Any) -> None:
     """Sweeps pile up while no worker runs, and discarding an hour's one by one takes 15 s."""

@@ -162,6 +162,8 @@ DATABASES["default"] |= {
 }
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
     "min_size": 1,
+    # Then the next request tries afresh. The pool's own backoff would outlast an outage by minutes.
+    "reconnect_timeout": 2,
     "max_size": env.int("DATABASE_POOL_SIZE", 10),
     "timeout": env.float("DATABASE_WAIT_SECONDS", 10),
 }
@@ -236,9 +238,13 @@ SILENCED_SYSTEM_CHECKS = ["admin.E408", "admin.E409", "admin.E410", "axes.W002",
 CELERY_BROKER_URL = REDIS_URL
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-# A frozen Redis must fail like a dead one, not hang its callers for good.
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 5}
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    # A frozen Redis must fail like a dead one, not hang its callers for good.
+    "socket_timeout": 5,
+    "socket_connect_timeout": 5,
+    # No nudge needs to be put back, and trying to as Redis goes down can crash the worker.
+    "ack_emulation": False,
+}
 # Threads share one database pool. Under prefork, Celery would rebuild it for every task.
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = 16

@@ -70,9 +70,9 @@ def make(call: Call) -> Reply:
             reply = provider.send(call.request, key=call.key, subject=call.subject)
         else:
             reply = provider.look_up(call.subject)
-    if any(isinstance(fact, _NO_ANSWER) for fact in reply.facts):
+    if silence := next((fact for fact in reply.facts if isinstance(fact, _NO_ANSWER)), None):
         fields = {"provider": provider.name, "purpose": call.purpose, "call": call.row_id}
-        log.warning("The call brought no answer: %s", type(reply.facts[0]).__name__, extra=fields)
+        log.warning("The call brought no answer: %s", type(silence).__name__, extra=fields)
     try:
         health.observe(provider.name, reply)
     except DatabaseError:

@@ -93,14 +93,16 @@ class Run:
         async with aiohttp.ClientSession() as session:
             urls = [web.url for web in self._webs]
             self._storefront = Storefront(session, urls, self._api_key, self._seed)
-            async with self._storefront.listening(self._port):
-                began = time.monotonic()
-                await self._storm(count)
-                storm_seconds = time.monotonic() - began
-                await self._heal()
-                verdict = await self._drain()
-            for task in (metering, *self._shoppers):
-                task.cancel()
+            try:
+                async with self._storefront.listening(self._port):
+                    began = time.monotonic()
+                    await self._storm(count)
+                    storm_seconds = time.monotonic() - began
+                    await self._heal()
+                    verdict = await self._drain()
+            finally:
+                for task in (metering, *self._shoppers):
+                    task.cancel()
         return Outcome(
             seed=self._seed,
             orders=count,
