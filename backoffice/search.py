@@ -12,7 +12,7 @@ from babel.numbers import NumberFormatError, parse_decimal
 from django.db.models import Q, QuerySet
 from django.db.models.fields.json import KT
 
-from backoffice.paging import PAGE_ROWS, Pager
+from backoffice.paging import PAGE_ROWS
 from payments.models import Attempt, Dispute, Event, IdempotencyKey, Operation, Payment
 from payments.money import EXPONENTS
 from reconciliation.models import ReportRow
@@ -20,6 +20,9 @@ from webhooks.models import WebhookEvent
 
 # No id, key or reference is longer.
 LONGEST_QUERY = 255
+# "5" is 500 cents but also 5,000 fils, and the index has no currency. So when none is given, only
+# this many payments of each such figure are read, or a search for dinars would read every 50 euros.
+LATEST_OF_A_FIGURE = 1_000
 _AMOUNT = re.compile(r"([A-Z]{3})? ?[-€$£¥]{0,2} ?(\d[\d.,]{0,17}) ?[€$£¥]? ?([A-Z]{3})?", re.ASCII)
 _LAST4 = re.compile(r"[*•.…x ]*(\d{4})", re.ASCII)
 
@@ -30,6 +33,8 @@ class Found:
     payments: list[Payment] = field(default_factory=list)
     how: dict[str, str] = field(default_factory=dict)
     more: bool = False
+    # Older payments may have this amount too, which giving its currency would find.
+    needs_currency: bool = False
     # For a charge that only the provider knows of.
     rows: list[ReportRow] = field(default_factory=list)
 
@@ -38,7 +43,8 @@ def find(query: str) -> Found:
     found = Found()
     if not 0 < len(query) <= LONGEST_QUERY or "\0" in query:
         return found
-    for how, ids in (*_by_name(query), *_by_number(query), *_by_start(query)):
+    of_amount, found.needs_currency = _by_amount(query)
+    for how, ids in (*_by_name(query), *_by_card(query), ("Amount", of_amount), *_by_start(query)):
         for payment_id in filter(None, ids):
             found.how.setdefault(payment_id, how)
     shown = list(found.how)[:PAGE_ROWS]
@@ -67,16 +73,24 @@ def _by_name(query: str) -> Iterator[tuple[str, list[str]]]:
     yield "Idempotency key", _ids(IdempotencyKey.objects.filter(key=query))
 
 
-def _by_number(query: str) -> Iterator[tuple[str, list[str]]]:
+def _by_card(query: str) -> Iterator[tuple[str, list[str]]]:
     if match := _LAST4.fullmatch(query):
         cards = Payment.objects.alias(last4=KT("card__last4")).filter(card__isnull=False)
         yield "Last four digits", _ids(cards.filter(last4=match[1]).order_by("-created_at"), "pk")
-    if match := _AMOUNT.fullmatch(query.upper()):
-        for amount, currencies in _minor_units(match[2], match[1] or match[3]).items():
-            pager = Pager(
-                Payment.objects.filter(amount=amount), Q(currency__in=currencies), "created_at"
-            )
-            yield "Amount", [payment.id for payment in pager.page(size=PAGE_ROWS + 1).rows]
+
+
+def _by_amount(query: str) -> tuple[list[str], bool]:
+    """The newest first, and whether older payments were left unread."""
+    if not (match := _AMOUNT.fullmatch(query.upper())):
+        return [], False
+    currency, matches, cut_short = match[1] or match[3], [], False
+    for amount, currencies in _minor_units(match[2], currency).items():
+        same = Payment.objects.filter(amount=amount).order_by("-created_at")
+        read = same.filter(currency=currency)[: PAGE_ROWS + 1] if currency else same
+        latest = read.values_list("created_at", "pk", "currency")[:LATEST_OF_A_FIGURE]
+        matches += [(at, pk) for at, pk, code in latest if code in currencies]
+        cut_short |= len(latest) == LATEST_OF_A_FIGURE
+    return [pk for _, pk in sorted(matches, reverse=True)[: PAGE_ROWS + 1]], cut_short
 
 
 def _minor_units(number: str, currency: str | None) -> dict[int, list[str]]:

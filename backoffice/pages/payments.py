@@ -195,7 +195,7 @@ class Disputes(Listing[Dispute]):
         moment("Respond by", "respond_by"),
         Column("Time left", _time_left, in_csv=False),
         Column("Reason", lambda row: cells.words(row.reason)),
-        Column("Provider", lambda row: row.payment.provider.title()),
+        Column("Provider", lambda row: row.attempt.provider.title()),
         moment("Opened", "created_at"),
         extra("Provider's id", lambda row: row.provider_reference),
         extra("Payment", lambda row: row.payment_id),
@@ -203,7 +203,7 @@ class Disputes(Listing[Dispute]):
 
     def rows(self) -> QuerySet[Dispute]:
         deadline = Coalesce("respond_by", "created_at")  # With none given, assume it is urgent.
-        return Dispute.objects.annotate(deadline=deadline).prefetch_related("payment")
+        return Dispute.objects.annotate(deadline=deadline).prefetch_related("payment", "attempt")
 
     def filters(self) -> list[filters.Filter]:
         states = [("open", "Open"), *((s.value, cells.words(s)) for s in Dispute.Status)]

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from backoffice import paging
+from backoffice import paging, search
 from payments.models import Attempt, Event, Operation, Payment
 from tests.backoffice.desk import text_of
+from tests.harness import card
 from webhooks.models import WebhookEvent
 
 MORNING = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -85,6 +86,24 @@ def test_a_filter_without_an_index_reads_in_stretches_and_misses_nothing(fay, ma
     ]
 
 
+def test_a_search_by_amount_says_when_it_stopped_short_and_how_to_go_on(fay, many, monkeypatch):
+    assert orders_in(fay.get("search/", q="1000")) == ["80", "40", "0"]
+    assert "Add its currency" not in fay.read("search/", q="1000")
+
+    monkeypatch.setattr(search, "LATEST_OF_A_FIGURE", 60)
+    assert orders_in(fay.get("search/", q="1000")) == ["80"]
+    assert "Add its currency" in fay.read("search/", q="1000")
+    assert orders_in(fay.get("search/", q="1000 JPY")) == ["80", "40", "0"]
+    assert "There are more" in fay.read("search/", q="10.00")
+
+
+def test_many_old_matches_in_one_currency_do_not_hide_a_new_one_in_another(fay, many, shop):
+    Payment.objects.create(
+        id="pay_new", storefront=shop.storefront, reference="new", amount=10_000, currency="KWD"
+    )
+    assert orders_in(fay.get("search/", q="10.00"))[0] == "new"
+
+
 def test_webhooks_are_found_by_day_without_an_index_on_time(fay):
     WebhookEvent.objects.bulk_create(
         WebhookEvent(event_id=str(hour), received_at=MORNING + timedelta(hours=hour))
@@ -144,6 +163,17 @@ def test_disputes_come_in_the_order_of_their_deadlines(fay, shop, workers, strip
     workers.run(0)
     assert orders_in(fay.get("payments/dispute/")) == ["soon", "later"]
     assert orders_in(fay.get("payments/dispute/", status="")) == ["soon", "won", "later"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_dispute_names_the_provider_that_has_it_not_the_one_that_won(fay, shop, workers, stripe):
+    shop.pay(card("stripe", "soft_decline"), card("adyen"))
+    stripe.approve_late("order-1")
+    stripe.dashboard_capture("order-1")
+    stripe.open_dispute("order-1")
+    workers.run(1)
+    assert Payment.objects.get().provider == "adyen"
+    assert [row["Provider"] for row in fay.export("payments/dispute/")] == ["Stripe"]
 
 
 @pytest.mark.django_db(transaction=True)
