@@ -16,9 +16,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from backoffice import unknowns
 from backoffice.models import Heartbeat
 from payments import health, providers
-from payments.models import Attempt, Exchange, Operation, Pause, Payment
+from payments.models import Exchange, Pause, Payment
 from reconciliation import coverage, mismatches
 from reconciliation.models import Mismatch, Schedule
 from webhooks.models import Delivery, WebhookEvent
@@ -61,10 +62,7 @@ def _age(rows: QuerySet[Any], field: str) -> float:
 
 
 def _backlogs() -> Iterator[Metric]:
-    unknown = {
-        "authorization": Attempt.objects.filter(status="unknown"),
-        "operation": Operation.objects.filter(status="unknown"),
-    }
+    unknown = {"authorization": unknowns.attempts(), "operation": unknowns.operations()}
     counts: dict[str, float] = {what: rows.count() for what, rows in unknown.items()}
     yield _gauge("unknown_outcomes", "Calls whose outcome is unknown.", ["call"], counts)
     ages = {what: _age(rows, "created_at") for what, rows in unknown.items()}

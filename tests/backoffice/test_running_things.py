@@ -2,6 +2,7 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from backoffice import digest, tasks, totals
@@ -22,6 +23,15 @@ def test_a_paused_provider_takes_no_payment_until_it_is_resumed(ada, shop, strip
     assert "Paused: Stripe" in ada.read("")
     ada.do("resume", "stripe")
     assert (shop.pay().status_code, charged(stripe)) == (201, [10_000])
+
+
+def test_pausing_from_the_command_line_is_on_record_too(fay):
+    call_command("pause", "--reason", "Restoring a backup")
+    call_command("resume")
+    log = fay.read("backoffice/auditentry/")
+    assert "command line Pause" in log
+    assert "Paused all: Restoring a backup" in log
+    assert "command line Resume" in log
 
 
 def test_a_storefronts_keys_are_shown_once_and_can_be_rotated_and_revoked(ada):

@@ -3,6 +3,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 
+from backoffice import audit
+from backoffice.staff import COMMAND_LINE
 from payments import health
 from payments.models import Pause
 
@@ -21,4 +23,5 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, scope: str, reason: str, **options: Any) -> None:
         health.pause(scope, reason=reason, actor="the command line")
+        audit.record(COMMAND_LINE, "Pause", detail=f"Paused {scope}: {reason}")
         self.stdout.write(f"Paused {scope}. Every process knows within a second.")
