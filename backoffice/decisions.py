@@ -75,7 +75,7 @@ def submit(
             if earlier := on(subject).filter(sequence__gte=seen.sequence).first():
                 return _repeat_of(earlier, batch)
             action, plan = _replan(kind, subject_id, answers)
-            if digest(plan, answers) != seen.digest:
+            if seen != (on(subject).count(), digest(plan, answers)):
                 raise InvalidState(_CHANGED)
             caution = plan.caution or (caution if plan.spends else "")
             if caution and (other := waiting_on(subject)):
@@ -87,7 +87,8 @@ def submit(
                 subject_name=str(action.about),
                 sequence=seen.sequence,
                 batch=batch,
-                answers=dict(answers),
+                # Only an approval needs them again, and others may hold a password.
+                answers=dict(answers) if caution else {},
                 effects=plan.effects,
                 reason=reason,
                 requested_by=user,

@@ -12,6 +12,8 @@ from django.db.models import Max, Min, Model, Q
 from payments import providers
 from payments.money import EXPONENTS
 
+# Any other year is a slip of the keyboard.
+YEARS = range(2000, 3000)
 # Serial numbers follow the clock only as closely as our hosts' clocks follow each other.
 _CLOCK_SKEW = timedelta(minutes=5)
 

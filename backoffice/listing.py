@@ -6,6 +6,7 @@ saves rows directly. None of that is wanted here, so none of its views is routed
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, ClassVar, TypeVar
 
 from django import forms
@@ -163,6 +164,9 @@ class Listing(admin.ModelAdmin[M]):
         key = self.rows().query.resolve_ref(self.key).output_field
         try:
             values = [forms.CharField().clean(request.GET.get(name)) for name in ("after", "row")]
-            return Position(key.to_python(values[0]), self.opts.pk.to_python(values[1]))
-        except ValidationError:
+            place = key.to_python(values[0])
+            if isinstance(place, datetime):
+                place = place.astimezone(UTC)  # PostgreSQL takes fewer offsets than Python.
+            return Position(place, self.opts.pk.to_python(values[1]))
+        except (ValidationError, OverflowError):
             raise BadRequest("The address names no place in this list.") from None

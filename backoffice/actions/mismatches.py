@@ -9,6 +9,7 @@ from backoffice.actions import payments as on_payments
 from backoffice.actions.base import Action, Plan, Signature
 from backoffice.actions.payments import STAFF, OnCase
 from payments import actions, interventions, refusals
+from payments.card_numbers import holds_card_number
 from payments.case import Case
 from payments.models import Attempt, Concern, Operation
 from reconciliation import mismatches
@@ -87,6 +88,11 @@ class RefundAgain(Settling):
         return on_payments.refund_plan(case, self.sent, "The mismatch is closed.")
 
 
+def _no_card_number(text: str) -> None:
+    if holds_card_number(text):
+        raise forms.ValidationError("This is kept for good, so leave out the card number.")
+
+
 class CloseUnknown(Settling):
     name, label = "close-unknown", "Close the unknown"
 
@@ -109,6 +115,7 @@ class CloseUnknown(Settling):
             "confirmation": forms.CharField(
                 label="Where it confirmed that",
                 max_length=200,
+                validators=[_no_card_number],
                 help_text="A support ticket's number, or the place in its dashboard.",
             ),
             "reference": forms.RegexField(

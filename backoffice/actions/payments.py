@@ -1,6 +1,7 @@
 """Actions on a payment. Each previews itself by deciding on a copy that is never committed."""
 
 import logging
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -68,25 +69,24 @@ class OnCase(Action[S]):
 
     def follow_up(self) -> str:
         assert self.payment_id
-        return drive(self.payment_id, self.sent)
+        return drive(self.payment_id, lambda op: self.sent is not None and op.id == self.sent.id)
 
 
-def drive(payment_id: str, sent: Operation | None) -> str:
-    """Take the payment's due steps now, and say where that leaves it."""
+def drive(payment_id: str, awaited: Callable[[Operation], bool]) -> str:
+    """Take the payment's due steps now, and say where that leaves the awaited operation."""
     try:
         case = orchestrator.drive(payment_id)
     except Exception:
         # The decision is committed, and an error page would invite making it again.
         log.exception("Could not drive %s.", payment_id, extra={"payment": payment_id})
         return "It is recorded, and a worker will carry it out."
-    call = case.call(sent.id) if sent else None
-    if not (sent and call):
+    if not (call := next(filter(awaited, case.operations), None)):
         return f"The payment is {case.payment.status}."
     if call.is_open:
-        return f"The {sent.kind} is not confirmed yet. We follow it up, so do not repeat it."
+        return f"The {call.kind} is not confirmed yet. We follow it up, so do not repeat it."
     if call.failure:
-        return f"The {sent.kind} failed ({call.failure['detail'] or call.failure['code']})."
-    return f"The provider has confirmed the {sent.kind}."
+        return f"The {call.kind} failed ({call.failure['detail'] or call.failure['code']})."
+    return f"The provider has confirmed the {call.kind}."
 
 
 def refund_plan(case: Case, refund: Operation, *more: str) -> Plan:

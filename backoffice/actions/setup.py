@@ -88,6 +88,7 @@ def webhook_url_field(initial: str = "") -> forms.Field:
         max_length=1000,
         initial=initial,
         assume_scheme="https",
+        validators=Storefront._meta.get_field("webhook_url").validators,
         help_text="Where its events are sent. Without one, it reads them from the feed.",
     )
 

@@ -161,4 +161,4 @@ class RefundCharge(OnStrayCharge):
 
     def follow_up(self) -> str:
         assert self.booked
-        return on_payments.drive(self.booked.payment.id, None)
+        return on_payments.drive(self.booked.payment.id, lambda op: op.kind == op.Kind.REFUND)

@@ -1,5 +1,6 @@
 """The mismatch queue."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
@@ -58,8 +59,13 @@ def _sides(row: Mismatch) -> list[tuple[str, object, object, bool]]:
         ours, theirs = row.ours.get(key), reported.get(key)
         if ours or theirs:
             differs = bool(ours and theirs and ours != theirs) and key not in _OWN_WORDS
-            lines.append((cells.words(key), _plain(ours), _plain(theirs), differs))
+            name, shown = ("Time (UTC)", _time) if key == "time" else (cells.words(key), _plain)
+            lines.append((name, shown(ours), shown(theirs), differs))
     return lines
+
+
+def _time(value: Any) -> object:
+    return value and datetime.fromisoformat(value).astimezone(UTC)
 
 
 def _plain(value: object) -> object:

@@ -24,7 +24,6 @@ from reconciliation import coverage, payouts, totals
 from reconciliation.models import Day, Mismatch, Payout, ReportRow, Schedule
 
 _HEADINGS = [*dict.fromkeys(totals.HEADINGS.values()), "in_transit"]
-_YEARS = range(2000, 3000)
 
 
 def _figure(heading: str) -> Column:
@@ -49,7 +48,7 @@ def _month(request: HttpRequest) -> date:
         month: date = field.clean(request.GET.get("month")) or this_month
     except forms.ValidationError:
         month = date.min
-    if month.year not in _YEARS:
+    if month.year not in filters.YEARS:
         raise BadRequest(f"Write the month like this: {this_month:%Y-%m}")
     return month
 
@@ -134,7 +133,7 @@ def day_page(request: HttpRequest, provider: str, day: str) -> HttpResponse:
         when = date.fromisoformat(day)
     except ValueError:
         raise Http404 from None
-    if provider not in settings.PROVIDER_REPORTS or when.year not in _YEARS:
+    if provider not in settings.PROVIDER_REPORTS or when.year not in filters.YEARS:
         raise Http404
     reports = reports_of(provider)
     if not (known := coverage.of_days(reports, when, when)):

@@ -1,5 +1,6 @@
 """Providers' reports: the files, their rows, and uploading another."""
 
+from datetime import date
 from typing import Any
 
 from django import forms
@@ -26,6 +27,15 @@ from reconciliation.models import Report, ReportRow
 _MONEYLESS = [*OUTCOMES, RowKind.NOTICE]
 
 
+class DayField(forms.DateField):
+    widget = forms.DateInput({"type": "date"})
+
+    def validate(self, value: date | None) -> None:
+        super().validate(value)
+        if value and value.year not in filters.YEARS:
+            raise forms.ValidationError(f"The year {value.year} cannot be right.")
+
+
 class UploadForm(forms.Form):
     provider = forms.ChoiceField(choices=lambda: [(r.name, r.label) for r in all_reports()])
     file = forms.FileField(help_text=f"CSV or XLSX as downloaded, up to {files.MAX_FILE_MB} MB.")
@@ -34,10 +44,9 @@ class UploadForm(forms.Form):
         max_length=64,
         help_text="For times that the file does not label, such as Europe/Berlin.",
     )
-    first_day = forms.DateField(required=False, widget=forms.DateInput({"type": "date"}))
-    last_day = forms.DateField(
+    first_day = DayField(required=False)
+    last_day = DayField(
         required=False,
-        widget=forms.DateInput({"type": "date"}),
         help_text="Give the days only if the file holds all of them: "
         "payments of ours that it lacks are then reported as missing.",
     )

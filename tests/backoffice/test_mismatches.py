@@ -19,6 +19,9 @@ def test_both_sides_are_shown_with_the_difference_marked(trouble, fay):
     [mismatch] = trouble.reconcile()
     page = fay.read(f"reconciliation/mismatch/{mismatch.pk}/")
     assert "Amount differs 100.00 EUR 95.00 EUR" in page
+    at = mismatch.row.occurred_at
+    assert "Time (UTC)" in page
+    assert f"{at.day} {at:%b %Y, %H:%M}" in page
     assert f"Likely cause: {mismatch.cause}" in page
     assert "Open mismatches 1 5.00 EUR at stake" in fay.read("")
     assert "report lists charge: 95.00 EUR" in fay.read(f"payments/payment/{mismatch.payment_id}/")
@@ -40,8 +43,15 @@ def test_the_limit_holds_for_a_refund_from_the_queue(trouble, fay, finn, stripe)
     [mismatch] = trouble.reconcile()
     fay.do("refund-charge", mismatch.pk)
     assert (refunded(stripe), trouble.queue()) == ([], [mismatch])
-    finn.review()
+    assert "The provider has confirmed the refund" in finn.review()
     assert (refunded(stripe), trouble.queue()) == ([50_001], [])
+
+
+def test_a_stray_charge_whose_refund_is_unknown_is_not_called_done_with(trouble, fay, stripe):
+    trouble.missing_locally("order-1")
+    [mismatch] = trouble.reconcile()
+    stripe.script("refund", "reply_lost")
+    assert "The refund is not confirmed yet" in fay.do("refund-charge", mismatch.pk)
 
 
 def test_small_refunds_in_bulk_count_together(trouble, fay, finn, stripe):
