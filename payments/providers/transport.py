@@ -38,7 +38,7 @@ _SHORTEST_CREDENTIAL = 8
 
 
 @dataclass(kw_only=True)
-class Exchange:
+class RawExchange:
     """One call, unmasked. With an `error`, `content` is as much as had arrived."""
 
     method: str
@@ -126,9 +126,9 @@ class Transport:
 
     def call(
         self, method: str, url: str, *, body: str = "", headers: Mapping[str, str] | None = None
-    ) -> Exchange:
+    ) -> RawExchange:
         """Never raises for anything that the network or the peer does. `url` is already quoted."""
-        exchange = Exchange(method=method, url=url, started_at=datetime.now(UTC), headers={})
+        exchange = RawExchange(method=method, url=url, started_at=datetime.now(UTC), headers={})
         if not url.startswith(f"{self._origin}/"):
             exchange.error = f"Not sent: the provider's address is now {self._origin}"
             exchange.never_left = True
@@ -148,12 +148,12 @@ class Transport:
         exchange.duration = timedelta(seconds=time.monotonic() - started)
         return exchange
 
-    def post(self, request: Request, *, key: str) -> tuple[Exchange, Transcript]:
+    def post(self, request: Request, *, key: str) -> tuple[RawExchange, Transcript]:
         headers = request.headers | {"Idempotency-Key": key}
         exchange = self.call("POST", request.url, body=request.body, headers=headers)
         return exchange, self.transcript(exchange, masked_request=request.masked_body)
 
-    def _send(self, request: requests.PreparedRequest, exchange: Exchange) -> None:
+    def _send(self, request: requests.PreparedRequest, exchange: RawExchange) -> None:
         seconds = self.timeout.total_seconds()
         current_call.begin(seconds)
         with self._adapter.send(request, stream=True, timeout=seconds) as response:
@@ -174,7 +174,7 @@ class Transport:
             text = text.replace(key, MASK)
         return self._mask(storable(text))
 
-    def complaint(self, exchange: Exchange, message: str) -> str | None:
+    def complaint(self, exchange: RawExchange, message: str) -> str | None:
         """What went wrong with a call that should have brought a JSON object, for an operator."""
         if exchange.error:
             return f"No answer from {self._origin}: {exchange.error}"
@@ -185,7 +185,7 @@ class Transport:
         )
 
     def transcript(
-        self, exchange: Exchange, *, masked_request: str = "", response: str | None = None
+        self, exchange: RawExchange, *, masked_request: str = "", response: str | None = None
     ) -> Transcript:
         """`response` stands in for a body of which only a part is ours to keep."""
         return Transcript(

@@ -27,7 +27,7 @@ def wire(monkeypatch):
         for part, (status, error) in Wire.refuse.items():
             if part in url:
                 values = {"headers": {}, "status": status, "content": orjson.dumps(error)}
-                return transport.Exchange(
+                return transport.RawExchange(
                     method=method, url=url, started_at=timezone.now(), **values
                 )
         exchange = real(self, method, url, **options)

@@ -20,7 +20,7 @@ from payments.providers.facts import (
 )
 from payments.providers.fields import Fields, Unreadable
 from payments.providers.protocol import Subject
-from payments.providers.transport import Exchange
+from payments.providers.transport import RawExchange
 
 _KEY_STORE_DOWN, _KEY_IN_FLIGHT, _NOT_SET_UP = "703", "704", "905"
 _NOT_SUPPORTED = {"138", _NOT_SET_UP}  # A currency; a method or currency on this account.
@@ -35,7 +35,7 @@ def other_account(said: str, account: str) -> str:
     return "" if said == account else f"It is from the merchant account {said!r}."
 
 
-def read_reply(exchange: Exchange, subject: Subject, account: str) -> list[Fact]:
+def read_reply(exchange: RawExchange, subject: Subject, account: str) -> list[Fact]:
     if no_answer := exchange.no_answer():
         return [no_answer]
     body = exchange.json
@@ -121,7 +121,7 @@ def _acknowledgement(body: Fields, subject: Subject) -> Acknowledged:
     )
 
 
-def _error(exchange: Exchange, subject: Subject) -> Fact:
+def _error(exchange: RawExchange, subject: Subject) -> Fact:
     """An error's own pspReference names the request, not a payment, so it is not passed on."""
     status, code = exchange.status or 0, exchange.json.text("errorCode")
     if not code:

@@ -23,7 +23,7 @@ from payments.providers.stripe.objects import (
     mode_objection,
     refund_fact,
 )
-from payments.providers.transport import Exchange
+from payments.providers.transport import RawExchange
 
 _HOLD_EXPIRED = {"capture_charge_authorization_expired", "charge_expired_for_capture"}
 # These point at an earlier request, which may have been ours and may have worked.
@@ -34,7 +34,7 @@ _DONE_BEFORE = {
 }
 
 
-def read_reply(exchange: Exchange, subject: Subject, livemode: bool) -> list[Fact]:
+def read_reply(exchange: RawExchange, subject: Subject, livemode: bool) -> list[Fact]:
     if no_answer := exchange.no_answer():
         return [no_answer]
     error = exchange.json.child("error")
@@ -60,7 +60,7 @@ def _success(body: Fields, subject: Subject) -> list[Fact]:
     return facts
 
 
-def _error(exchange: Exchange, error: Fields, subject: Subject) -> list[Fact]:
+def _error(exchange: RawExchange, error: Fields, subject: Subject) -> list[Fact]:
     if not (error.text("type") or error.text("code") or error.text("message")):
         raise Unreadable("the body is not one of Stripe's errors")
     status, code, intent = exchange.status, error.text("code"), error.child("payment_intent")
