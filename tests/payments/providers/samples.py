@@ -16,7 +16,7 @@ from payments.providers.protocol import PaymentMethod, Purchase, Subject
 from payments.providers.stripe import Stripe
 
 BASE = "https://provider.invalid"
-ATTEMPT, OPERATION = new_id("att"), new_id("op")
+ATTEMPT, OPERATION = "att_" + "0" * 27 + "1", new_id("op")
 MONEY = Money(4999, "EUR")
 CREATED = 1_800_000_000
 CREATED_AT = datetime.fromtimestamp(CREATED, UTC)
