@@ -8,7 +8,6 @@ from datetime import UTC, datetime, timedelta
 
 import responses
 
-from payments.ids import new_id
 from payments.money import Money
 from payments.providers.adyen import Adyen
 from payments.providers.facts import OperationKind
@@ -16,7 +15,7 @@ from payments.providers.protocol import PaymentMethod, Purchase, Subject
 from payments.providers.stripe import Stripe
 
 BASE = "https://provider.invalid"
-ATTEMPT, OPERATION = "att_" + "0" * 27 + "1", new_id("op")
+ATTEMPT, OPERATION = f"att_{1:028x}", f"op_{2:028x}"
 MONEY = Money(4999, "EUR")
 CREATED = 1_800_000_000
 CREATED_AT = datetime.fromtimestamp(CREATED, UTC)
