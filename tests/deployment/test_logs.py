@@ -28,20 +28,13 @@ def test_every_line_of_a_request_has_its_id_and_its_payments(shop, stripe, lines
     assert "private" not in str(listed)
 
 
-def test_secrets_and_line_breaks_do_not_get_into_a_line(shop, settings, lines):
-    secrets = [
-        shop.api_key,
-        settings.SECRET_KEY,
-        settings.DATABASES["default"]["PASSWORD"],
-        "sk_test_simulator",
-        "pi_1_secret_abc",
-        "4111111111111111",
-    ]
-    shown = [secret for secret in secrets if secret != settings.DATABASES["default"]["PASSWORD"]]
-    logging.getLogger("test").error("%s\n\ud800 %s", shown, settings.REDIS_URL)
-
-    [line] = lines()
-    assert [secret for secret in secrets if secret in line["message"]] == []
+def test_secrets_and_line_breaks_do_not_get_into_a_line(shop, settings):
+    secrets = [shop.api_key, settings.SECRET_KEY, "sk_test_simulator", "pi_1_secret_abc"]
+    text = f"{secrets} 4111111111111111\n\ud800 redis://:hunter2@redis.internal"
+    [line] = JsonLines().format(logging.makeLogRecord({"msg": text})).splitlines()
+    assert json.loads(line)["message"] == (
+        f"{['[masked]'] * 4} [card number]\n\\ud800 redis://[masked]@redis.internal"
+    )
 
 
 def test_a_refused_row_is_not_quoted(shop, lines):
