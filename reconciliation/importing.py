@@ -144,6 +144,10 @@ def load(
     # An upload without a row of ours is likelier a failed export than a day without business.
     has_substance = tally.own_rows > 0 or not (report.uploaded_by or report.lines)
     report.can_cover = reading.exhaustive and has_substance and not tally.anonymous
+    if report.uploaded_by and not report.first_day and len(tally.days) == 1:
+        [day] = tally.days
+        if report.name == reports.fetch_day(day).name:  # The provider's own report of that day.
+            report.first_day = report.last_day = day
     report.notes = list(_notes(report, reading, tally))
     report.status, report.refusal, report.imported_at = Report.Status.IMPORTED, "", timezone.now()
     report.save()

@@ -6,6 +6,7 @@ objects, which it seldom does for a large file, are the repeats looked for and f
 
 from collections.abc import Iterable
 from datetime import date
+from itertools import product
 
 from django.db import IntegrityError, connection, transaction
 
@@ -48,7 +49,7 @@ INSERT INTO twins SELECT DISTINCT ON (new_id) new_id, old_id, false FROM (
         row_number() OVER (PARTITION BY new.id ORDER BY old.occurred_at, old.id) AS nth_old
     FROM reconciliation_reportrow new JOIN reconciliation_reportrow old
         ON {new} = {old} AND {old} <> ''
-        AND (new.kind, new.amount, new.currency) = (old.kind, old.amount, old.currency)
+        AND new.kind = old.kind AND {amounts}
     WHERE new.report_id = %(report)s AND new.kind = ANY(%(movements)s)
         AND old.report_id = ANY(%(other_ledgers)s) AND old.repeat_of_id IS NULL
         AND (new.kind = 'capture' OR '' IN (new.reference, old.reference)
@@ -60,6 +61,13 @@ INSERT INTO twins SELECT DISTINCT ON (new_id) new_id, old_id, false FROM (
             WHERE paired.repeat_of_id = old.id AND ledger = %(ledger)s)
 ) pairs WHERE nth_new = nth_old
 """
+_EQUAL = "(new.amount, new.currency) = (old.amount, old.currency)"
+# One row has the amount only as converted, or as authorized, and the other has what was charged.
+_KNOWS_LESS = """CASE WHEN {0}.currency <> {1}.currency THEN {0}.converted AND NOT {1}.converted
+    ELSE {0}.key = {0}.charge_reference AND {0}.net_currency = '' AND {1}.net_currency <> ''
+        AND {0}.amount > {1}.amount END"""
+_OLD_KNOWS_LESS = _KNOWS_LESS.format("old", "new")
+_ONE_KNOWS_LESS = f"({_OLD_KNOWS_LESS} OR {_KNOWS_LESS.format('new', 'old')})"
 _BY_PAYMENT = "{0}.payment_reference"
 _BY_CHARGE = "{0}.charge_reference"
 _BY_OUR_BOOKS = """coalesce(nullif({0}.payment_reference, ''), (
@@ -70,8 +78,7 @@ _BY_OUR_BOOKS = """coalesce(nullif({0}.payment_reference, ''), (
 _LEARNED = {
     **{field: f"coalesce(nullif(old.{field}, ''), new.{field})" for field in (*_IDS, "payout")},
     **{
-        field: f"CASE WHEN old.converted AND NOT new.converted AND old.currency <> new.currency "
-        f"THEN new.{field} ELSE old.{field} END"
+        field: f"CASE WHEN {_OLD_KNOWS_LESS} THEN new.{field} ELSE old.{field} END"
         for field in ("amount", "currency")
     },
     "converted": "old.converted AND new.converted",
@@ -91,11 +98,11 @@ WITH learned AS (
     RETURNING old.occurred_at)
 SELECT DISTINCT (occurred_at AT TIME ZONE %(zone)s)::date FROM learned
 """
-_CONTRADICTIONS = """
+_CONTRADICTIONS = f"""
 SELECT old.id, new.line, new.amount, new.currency
 FROM twins JOIN reconciliation_reportrow new ON new.id = new_id
     JOIN reconciliation_reportrow old ON old.id = old_id
-WHERE (new.amount, new.currency) <> (old.amount, old.currency)
+WHERE NOT {_EQUAL} AND NOT {_ONE_KNOWS_LESS}
     AND (new.currency = old.currency OR NOT (new.converted OR old.converted))
 ORDER BY new.line LIMIT %(limit)s
 """
@@ -162,11 +169,11 @@ def fold(reports: Reports, report: Report, *, keys_repeat: bool) -> tuple[int, s
     if keys_repeat:
         sql.run(_TWINS_BY_KEY, params)
     [(known,)] = sql.run("SELECT count(*) FROM twins")
-    for handle in _handles(report.provider) if others else ():
+    handles = _handles(report.provider) if others else ()
+    for amounts, handle in product((_EQUAL, _ONE_KNOWS_LESS), handles):
         sql.run("ANALYZE twins")
-        sql.run(
-            _TWINS_BY_PAYMENT.format(new=handle.format("new"), old=handle.format("old")), params
-        )
+        new, old = handle.format("new"), handle.format("old")
+        sql.run(_TWINS_BY_PAYMENT.format(new=new, old=old, amounts=amounts), params)
     sql.run("ANALYZE twins")
     _queue_contradictions(report)
     changed = {day for (day,) in sql.run(_LEARN, params)}

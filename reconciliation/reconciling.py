@@ -25,6 +25,8 @@ MARGIN = timedelta(days=3)
 # With more of a day's movements absent than both of these, the report is doubted instead.
 FLOOD_COUNT = 20
 FLOOD_SHARE = 0.2
+# So is an uploaded file that has none of a day's movements, if we have more than this.
+BLANK_DAY_COUNT = 3
 
 Track = Callable[[list[Day], str], Iterable[Day]]
 
@@ -116,7 +118,8 @@ def _look_for_gaps(horizon: Horizon, work: _Work) -> bool:
                     overdue_attempts.append(dossier.attempt_id)
 
     identity = f"day:{reports.name}:{day.date}"
-    if absent > flood:
+    is_blank = absent == ours > BLANK_DAY_COUNT and day.covered_by and day.covered_by.uploaded_by
+    if absent > flood or is_blank:
         if overdue_attempts:
             [(currency, amount)] = at_stake.most_common(1)
             doubt = Mismatch(

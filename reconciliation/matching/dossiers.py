@@ -54,7 +54,10 @@ class Dossier:
         if row.linked_record:
             return True
         if row.payment_reference and self.payment_reference:
-            return row.payment_reference == self.payment_reference
+            ours = self.payment_reference
+            # A spreadsheet keeps 15 digits of a number, and writes zeros for the rest.
+            clipped = ours[:15].ljust(len(ours), "0") if ours.isdecimal() else ours
+            return row.payment_reference in (ours, clipped)
         return not self.charge_reference or row.charge_reference in ("", self.charge_reference)
 
 

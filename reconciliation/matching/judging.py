@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from payments.ids import is_id
-from payments.models import Attempt, Payment
+from payments.models import Attempt, Dispute, Payment
 from payments.models.calls import OPEN
 from payments.money import Money
 from payments.providers.reports.protocol import MOVEMENTS, REVERSALS, Reports, RowKind
@@ -66,6 +66,7 @@ class Judgement:
             # What has been reversed leaves nothing at stake.
             if movement.stands:
                 self._judge_movement(dossier, movement, movements)
+        self._judge_returns(dossier, movements)
         shown = {m.record for m in movements if m.stands or m.kind is RowKind.CHARGEBACK}
         for record in dossier.records:
             if record.booked_at and record not in shown:
@@ -74,9 +75,24 @@ class Judgement:
                     (dossier, record, self.horizon.day_of(record.booked_at), overdue)
                 )
 
+    def _judge_returns(self, dossier: Dossier, movements: list[Movement]) -> None:
+        """Disputed money that has come back, while our books still count it as gone."""
+        still_gone = {movement.record for movement in movements if movement.stands}
+        for movement in movements:
+            row, record = movement.reversal, movement.record
+            if not (row and record and record.as_of) or record in still_gone:
+                continue
+            unaware = record.status in (Dispute.Status.NEEDS_RESPONSE, Dispute.Status.LOST)
+            if unaware and record.as_of < row.occurred_at:
+                money, cause = movement.money, causes.UNRECORDED[movement.kind]
+                summary = f"The report returns a chargeback of {money} that we count as gone."
+                self._raise(Kind.MISSING_LOCALLY, row, money, summary, cause, dossier, record)
+
     def _judge_movement(self, dossier: Dossier, movement: Movement, others: list[Movement]) -> None:
         row, record, money = movement.row, movement.record, movement.money
-        if row.converted and row.currency != dossier.currency and record:
+        as_converted = row.converted and row.currency != dossier.currency
+        as_authorized = movement.may_be_partial and money == dossier.money and not movement.is_exact
+        if record and (as_converted or (as_authorized and record.status != "failed")):
             self.findings[row] = Finding.UNVERIFIED
         elif record and record.money != money:
             same_currency = record.money.currency == money.currency

@@ -28,6 +28,11 @@ class Movement:
     def is_exact(self) -> bool:
         return self.record is not None and self.record.money == self.money
 
+    @property
+    def may_be_partial(self) -> bool:
+        """It is from a list of charges, which may give what was authorized for what was taken."""
+        return self.row.key == self.row.charge_reference and not self.row.net_currency
+
 
 def pair(dossier: Dossier) -> list[Movement]:
     movements = _movements(dossier)

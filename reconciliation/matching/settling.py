@@ -69,9 +69,10 @@ def facts_of(dossier: Dossier, movement: Movement) -> list[facts.Fact]:
 
 
 def _about(dossier: Dossier, row: ReportRow) -> dict[str, Any]:
+    known = dossier.payment_reference if dossier.is_own(row) and not row.linked_record else ""
     return {
         "attempt_id": dossier.attempt_id,
-        "payment_reference": row.payment_reference,
+        "payment_reference": known or row.payment_reference,
         "at": row.occurred_at,
     }
 
@@ -105,6 +106,8 @@ def _is_news(dossier: Dossier, movement: Movement) -> bool:
     if movement.record:
         return movement.is_exact and not movement.record.booked_at
     if movement.kind is not RowKind.CAPTURE or movement.money != dossier.money:
+        return False
+    if movement.may_be_partial:
         return False
     if not dossier.is_own(movement.row):  # A second payment under our id, to be given back.
         return bool(movement.row.payment_reference)

@@ -67,8 +67,9 @@ class Books:
         self.provider = provider
         self.storefront = Storefront.objects.get_or_create(name="past")[0]
 
-    def charge(self, amount=5_000, currency="EUR", at=NOON):
-        line = stranger(amount=amount, currency=currency, at=at, order=fresh("order-"))
+    def charge(self, amount=5_000, currency="EUR", at=NOON, captured=None, reference=None):
+        line = stranger(amount=captured or amount, currency=currency, at=at, order=fresh("order-"))
+        line = line.but(payment=reference or line.payment)
         shared = {"provider": self.provider, "provider_reference": line.payment, "created_at": at}
         payment = Payment.objects.create(
             id=new_id("pay"),
@@ -76,7 +77,7 @@ class Books:
             reference=line.order,
             amount=amount,
             currency=currency,
-            amount_captured=amount,
+            amount_captured=line.amount,
             status="captured",
             capture_mode="automatic",
             **shared,
@@ -88,7 +89,7 @@ class Books:
             status="authorized",
             won_at=at,
             amount_authorized=amount,
-            amount_captured=amount,
+            amount_captured=line.amount,
             charge_reference=charge_of(line),
             **shared,
         )

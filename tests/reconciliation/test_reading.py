@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -44,6 +45,7 @@ def workbook(text):
     sheet.append(["Monthly report"])
     for row in csv.reader(io.StringIO(text)):
         sheet.append([None, *map(typed, row)])
+    sheet.cell(sheet.max_row, 40).number_format = "0.00"  # Empty, but saved all the same.
     book.save(output)
     return output.getvalue()
 
@@ -91,7 +93,32 @@ def test_amounts_become_iso_minor_units(text, currency, minor):
     assert read_amount(text, currency, "gross") == minor
 
 
-@pytest.mark.parametrize("text", ["", "n/a", "NaN", "1.234", "1,234", "0.005", "1,2,3", "1e40"])
+@pytest.mark.parametrize(
+    ("text", "currency", "minor"),
+    [
+        ("$12.00", "USD", 1200),
+        ("-$1,234.50", "USD", -123450),
+        ("$(12.00)", "CAD", -1200),
+        ("US$ 12.00", "USD", 1200),
+        ("-12,00\xa0€", "EUR", -1200),
+        ("12,00- EUR", "EUR", -1200),
+        ("12.00-", "GBP", -1200),
+        ("¥1,200", "JPY", 1200),
+        ("12,50 zł", "PLN", 1250),
+        ("XOF 500", "XOF", 500),
+    ],
+)
+def test_an_amount_may_carry_its_own_symbol_and_a_trailing_minus(text, currency, minor):
+    assert read_amount(text, currency, "gross") == minor
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("", "n/a", "NaN", "1.234", "1,234", "0.005", "1,2,3", "1e40"),
+        *("$12.00", "12.00 USD", "€", "12€50", "EUR.50", "€1.234", "-12.00-", "(12.00-)", "-"),
+    ],
+)
 def test_a_doubtful_amount_is_never_guessed(text):
     with pytest.raises(BadCell):
         read_amount(text, "EUR", "gross")
@@ -137,3 +164,11 @@ def test_unlabelled_times_are_in_the_zone_given_and_labelled_ones_in_their_own(r
         read("adyen", indian)
     [entry] = read("adyen", indian, ZoneInfo("Asia/Kolkata"))
     assert entry.occurred_at == datetime(2026, 3, 27, 7, 30, tzinfo=UTC)
+
+
+def test_a_charge_in_units_that_we_cannot_read_does_not_hold_up_its_day(read):
+    charge = {"id": "ch_1", "currency": "ugx", "amount_captured": 500_000}
+    transaction = {"id": "txn_1", "created": 1_774_612_800, "type": "charge", "source": charge}
+    transaction |= {"currency": "usd", "amount": 135, "fee": 35, "net": 100}
+    [entry] = read("stripe", f'{{"balance_transactions":{{}}}}\n{json.dumps(transaction)}\n')
+    assert (entry.amount, entry.currency, entry.converted) == (135, "USD", True)

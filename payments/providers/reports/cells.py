@@ -8,6 +8,8 @@ from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
+from babel import Locale, UnknownLocaleError
+
 from payments.money import EXPONENTS
 
 # Far above any real amount, and low enough that sums stay within 64 bits.
@@ -58,8 +60,12 @@ def read_amount(text: str, currency: str, field: str) -> int:
     if exponent == 2 and _IN_CENTS.fullmatch(text):  # Nearly every amount of a large file.
         return int(text.replace(".", ""))
     number = unicodedata.normalize("NFKC", required(text, field)).replace("\u2212", "-")
-    if number[0] == "(" and number[-1] == ")":
+    if not _PLAIN.fullmatch(number):
+        number = _without_symbol(number, currency)
+    if number.startswith("(") and number.endswith(")"):
         number = f"-{number[1:-1]}"
+    elif number.endswith("-"):
+        number = f"-{number[:-1]}"
     if lone := _ONE_GROUP.fullmatch(number):
         if (lone[1], exponent) not in {(".", 3), (",", 0)}:
             raise BadCell(
@@ -70,13 +76,34 @@ def read_amount(text: str, currency: str, field: str) -> int:
         number = number.replace(grouped[1], "")
     number = number.replace(",", ".")
     if not _PLAIN.fullmatch(number):
-        raise BadCell(field, f"{text[:40]!r} is not an amount")
+        raise BadCell(field, f"{text[:40]!r} is not an amount in {currency}")
     minor = Decimal(number).scaleb(exponent)
     if abs(minor) >= MAX_AMOUNT:
         raise BadCell(field, f"{text[:40]!r} is too large to be an amount")
     if minor != int(minor):
         raise BadCell(field, f"{text[:40]!r} has more decimals than {currency} has")
     return int(minor)
+
+
+def _without_symbol(number: str, currency: str) -> str:
+    """Another currency's symbol is left in, so that the amount is refused."""
+    for symbol in _symbols(currency):
+        before, found, after = number.partition(symbol)
+        at_one_end = not before.strip("+-( ") or not after.strip("-) ")
+        # In Rs.50 the point may belong to the symbol or to the number.
+        if found and at_one_end and not (symbol[-1].isalpha() and after.startswith(".")):
+            return before.strip() + after.strip()
+    return number
+
+
+@lru_cache(maxsize=len(EXPONENTS))
+def _symbols(currency: str) -> list[str]:
+    """Its code, and how it is written in English and at home. The longest comes first."""
+    locales = [Locale("en"), Locale("en", "001")]
+    with suppress(UnknownLocaleError):
+        locales.append(Locale.parse(f"und_{currency[:2]}"))  # A code begins with its country's.
+    symbols = {currency, *(locale.currency_symbols.get(currency, currency) for locale in locales)}
+    return sorted((unicodedata.normalize("NFKC", s) for s in symbols), key=len, reverse=True)
 
 
 class Clock:

@@ -77,6 +77,8 @@ def _sheet_rows(path: Path, index: int) -> Rows:
                 width = 0
                 for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
                     row = [_as_text(value) for value in values]
+                    while row and not row[-1]:  # A cell is saved for its formatting alone.
+                        row.pop()
                     width = max(width, len(row))
                     yield number, row + [""] * (width - len(row))
     except UnknownLayout:

@@ -62,7 +62,8 @@ class Entry(NamedTuple):
     """One row of a report. Amounts are ISO minor units, positive when they come to us."""
 
     line: int
-    # The same for this row in any file of its ledger, and for no other row.
+    # The same for this row in any file of its ledger, and for no other row. A key that is the
+    # charge's own id marks a list of charges, whose amounts may be the authorized ones.
     key: str
     kind: RowKind
     type: str  # The provider's own word for `kind`.

@@ -2,8 +2,10 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import CommandError
 
+from payments.mode import require_one_mode
 from reconciliation import calendar, fetching
 from reconciliation.management.base import ReportCommand, amounts
 
@@ -20,6 +22,10 @@ class Command(ReportCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            require_one_mode()
+        except ImproperlyConfigured as error:
+            raise CommandError(str(error)) from None
         total, not_ready = fetching.Haul(), []
         if not (chosen := [reports for reports in self.chosen(options) if reports.can_fetch]):
             raise CommandError("There is no key to fetch reports with. See docs/reconciliation.md.")

@@ -10,6 +10,11 @@ from reconciliation.importing import import_file
 from reconciliation.management.base import ReportCommand, amounts, day_named
 from reconciliation.models import Report
 
+NO_DAYS = (
+    "Its rows will be matched, but a payment that it lacks will not be called missing. If it is "
+    "unfiltered, import it again with --from and --to, the days that it was exported for."
+)
+
 
 class Command(ReportCommand):
     help = "Import a report that was downloaded from a provider, as CSV or XLSX."
@@ -48,12 +53,13 @@ class Command(ReportCommand):
         except (BadReport, PermissionError) as error:
             raise CommandError(f"Nothing was imported. {error}") from None
 
+        notes = report.notes + ([NO_DAYS] if report.can_cover and not report.first_day else [])
         if options["json"]:
-            self.print_notes(report.notes)
+            self.print_notes(notes)
             self.print_json({"lines": report.lines, "new": report.new, "gross": report.gross})
             return
         self.print_table(
             ("Layout", "Rows", "New", "Captures"),
             [(report.layout, report.lines, report.new, amounts(report.gross) or "none")],
         )
-        self.print_notes(report.notes)
+        self.print_notes(notes)

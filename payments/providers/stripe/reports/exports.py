@@ -48,7 +48,14 @@ BALANCE = Layout(
 PAYMENTS = Layout(
     "Stripe payments export",
     columns=_SHARED_COLUMNS
-    | {"id": ("id",), "amount": ("Amount",), "status": ("Status",), "captured": ("Captured",)},
+    | {
+        "id": ("id",),
+        "amount": ("Amount",),
+        "status": ("Status",),
+        "captured": ("Captured",),
+        "settled": ("Converted Amount",),
+        "settled_currency": ("Converted Currency",),
+    },
     required=("id", "created", "status", "currency", "amount", "captured"),
 )
 
@@ -91,6 +98,8 @@ class PaymentCells(NamedTuple):
     captured: str
     currency: str
     amount: str
+    settled: str
+    settled_currency: str
     intent: str
     attempt: str
     order: str
@@ -172,6 +181,9 @@ class _Rows:
         paid = captured and keyword(required(cells.status, "status")) not in _UNPAID
         currency = read_currency(cells.currency, "currency")
         amount = read_amount(cells.amount, currency, "amount")
+        if paid and cells.settled and keyword(cells.settled_currency) == keyword(currency):
+            # Amount is what was authorized. Less reached the balance if only part was captured.
+            amount = min(amount, read_amount(cells.settled, currency, "settled") or amount)
         return Entry(
             line=line,
             # A hold that a later export shows as captured is a new row there.

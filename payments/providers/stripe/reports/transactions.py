@@ -53,9 +53,8 @@ def _entry(line: int, transaction: Fields, payout: str) -> Entry:
     source, source_id = transaction.child("source"), transaction.reference("source")
     is_charge = source_id.startswith(CHARGE_PREFIXES)
     money, net = _money(transaction, "amount"), _money(transaction, "net")
-    if kind in MOVEMENTS and source and source.required_currency().upper() != money.currency:
-        charged = _money(source, "amount_captured" if is_charge else "amount")
-        money = Money(charged.amount if money.amount >= 0 else -charged.amount, charged.currency)
+    charged = _as_charged(money, source, is_charge) if kind in MOVEMENTS else money
+    money = charged or money
     metadata = source.child("metadata")
     return Entry(
         line=line,
@@ -65,7 +64,7 @@ def _entry(line: int, transaction: Fields, payout: str) -> Entry:
         occurred_at=created,
         amount=money.amount,
         currency=money.currency,
-        converted=kind in MOVEMENTS and not source,
+        converted=charged is None,
         fee=_money(transaction, "fee").amount,
         net=net.amount,
         net_currency=net.currency,
@@ -77,6 +76,18 @@ def _entry(line: int, transaction: Fields, payout: str) -> Entry:
         operation_id="" if is_charge else metadata.text(OPERATION),
         order_reference=metadata.text(ORDER) or source.text("description"),
     )
+
+
+def _as_charged(settled: Money, source: Fields, is_charge: bool) -> Money | None:
+    if not source:
+        return None
+    if source.required_currency().upper() == settled.currency:
+        return settled
+    try:
+        charged = _money(source, "amount_captured" if is_charge else "amount")
+    except Unsupported:  # Another system on the account may charge in a currency that we refuse.
+        return None
+    return Money(charged.amount if settled.amount >= 0 else -charged.amount, charged.currency)
 
 
 def _money(fields: Fields, key: str) -> Money:
