@@ -33,7 +33,8 @@ class Horizon:
 
     @cached_property
     def go_live(self) -> datetime | None:
-        return calendar.go_live(self.reports)
+        began = calendar.go_live(self.reports)
+        return began and began.replace(microsecond=0)  # Reports know only whole seconds.
 
     def day_of(self, moment: datetime) -> date:
         return calendar.day_of(self.reports, moment)

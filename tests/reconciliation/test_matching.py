@@ -135,9 +135,9 @@ def test_an_amount_given_only_after_conversion_is_unverified(books, report):
 
 
 def test_strangers_are_counted_and_only_those_with_our_ids_are_queued(books, report):
-    books.charge()
+    books.charge(at=NOON.replace(microsecond=500))
     restored = stranger(at=NOON - DAY, attempt="att_" + "0" * 28)
-    report([stranger(at=NOON - DAY), stranger(at=NOON + DAY), restored])
+    report([stranger(at=NOON - DAY), stranger(at=NOON), restored])
     result = command("reconcile")
     assert (result["before_go_live"], result["other_system"]) == (1, 1)
     assert result["open"] == {"missing_locally": 1}
