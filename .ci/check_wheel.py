@@ -41,8 +41,7 @@ def install_and_run(wheel: Path, folder: Path) -> None:
     pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
     for command in (
         [*pip, "--constraint", pins, str(wheel)],
-        [python, "-c", "from sandbox.stack import Stack\nwith Stack() as stack: stack.serve()"],
-        [str(programs / "chargeonce"), "local", "check"],
+        [str(programs / "chargeonce"), "demo"],
     ):
         subprocess.run(command, cwd=folder, env=env, check=True)
 

@@ -93,7 +93,12 @@ def store(draft: Report, path: Path) -> Report:
     )
     if is_new:
         files.keep(report, path)
-    elif report.status != Report.Status.IMPORTED or draft.first_day:
+        return report
+    imported = report.status == Report.Status.IMPORTED
+    if imported and said.pop("time_zone") not in ("", report.time_zone):
+        zone = report.time_zone or "the default time zone"
+        raise BadReport(f"This file was imported before, in {zone}. Its rows keep those times.")
+    if not imported or draft.first_day:
         vars(report).update(said)
         report.save(update_fields=said)
     return report

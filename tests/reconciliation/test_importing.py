@@ -33,6 +33,14 @@ def test_each_row_counts_once_and_equal_charges_stay_two(report):
     assert ReportRow.objects.count() == 3
 
 
+def test_a_file_cannot_be_given_another_time_zone_afterwards(provider, saved):
+    path = saved(as_csv(FULL_LAYOUT[provider], [stranger()]))
+    command("import_report", provider, path, "--time-zone", "Asia/Tokyo")
+    assert command("import_report", provider, path)["new"] == 0
+    with pytest.raises(CommandError, match="imported before, in Asia/Tokyo"):
+        command("import_report", provider, path, "--time-zone", "UTC")
+
+
 @adyen_only
 def test_equal_refunds_without_references_stay_two(report):
     refund = stranger(kind="refund").but(reference="")

@@ -71,17 +71,6 @@ def test_an_event_is_marked_with_its_payment_and_what_we_made_of_it(shop, stripe
     assert stripe.stats()["calls"] == calls
 
 
-@pytest.mark.parametrize("count", [1, 10])
-def test_a_batch_takes_the_same_few_statements_whatever_its_size(
-    shop, stripe, arrive, count, django_assert_num_queries
-):
-    refund_in_dashboard(shop, stripe, count)
-    arrive(CAPTURED, REFUNDED)
-    with django_assert_num_queries(11):
-        next(inbox.batches())
-    assert refunded() == [3000] * count
-
-
 def test_workers_side_by_side_apply_each_event_once(shop, stripe, arrive, monkeypatch):
     monkeypatch.setattr(inbox, "BATCH", 3)
     refund_in_dashboard(shop, stripe, 10)

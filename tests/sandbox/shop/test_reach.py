@@ -6,13 +6,14 @@ import pytest
 from django.test import Client
 from django.urls import Resolver404, include, path
 
+from config import urls
 from sandbox.shop.forms import Checkout
 
 
 @pytest.mark.parametrize("address", ["", "shop/", "shop/orders/1", "shop/orders/1/pay/key"])
 def test_a_deployment_has_no_shop(settings, address):
     def routes():
-        return path("", include(runpy.run_module("config.urls")["urlpatterns"]))
+        return path("", include(runpy.run_path(urls.__file__)["urlpatterns"]))
 
     assert routes().resolve(address).app_name == "shop"
     settings.SANDBOX = False
