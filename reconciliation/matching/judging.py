@@ -1,6 +1,7 @@
 """Decides what each leftover row and record means, and words the mismatches."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ from reconciliation.matching.pairing import Movement, pair
 from reconciliation.models import Day, Mismatch, ReportRow
 
 Finding, Kind = ReportRow.Finding, Mismatch.Kind
+_OF_DISPUTES = (RowKind.CHARGEBACK, RowKind.CHARGEBACK_REVERSAL)
 
 
 class Horizon:
@@ -69,7 +71,7 @@ class Judgement:
                 self._judge_movement(dossier, movement, movements)
         self._judge_returns(dossier, movements)
         shown = {m.record for m in movements if m.stands or m.kind is RowKind.CHARGEBACK}
-        for record in dossier.records:
+        for record in (*dossier.records, *_returns_owed(movements)):
             if record.booked_at and record not in shown:
                 overdue = self.horizon.would_show(record.began_at, record.booked_at)
                 self.absent.append(
@@ -213,11 +215,22 @@ class Judgement:
         return mismatch
 
 
+def _returns_owed(movements: list[Movement]) -> Iterator[Record]:
+    """Disputes that we won, and whose money the reports have not given back."""
+    for record in {movement.record for movement in movements if movement.stands}:
+        if record and record.status == Dispute.Status.WON and record.as_of:
+            won_at = record.as_of
+            yield record._replace(
+                kind=RowKind.CHARGEBACK_REVERSAL, began_at=won_at, booked_at=won_at
+            )
+
+
 def absence_identity(record: Record) -> str:
     return f"record:{record.id}"
 
 
 def missing_at_provider(provider: str, dossier: Dossier, record: Record, day: date) -> Mismatch:
+    what = record.kind.replace("_", " ")
     return Mismatch(
         identity=absence_identity(record),
         kind=Kind.MISSING_AT_PROVIDER,
@@ -225,7 +238,7 @@ def missing_at_provider(provider: str, dossier: Dossier, record: Record, day: da
         day=day,
         amount=record.money.amount,
         currency=record.money.currency,
-        summary=f"We have a {record.kind} of {record.money} that no report shows.",
+        summary=f"We have a {what} of {record.money} that no report shows.",
         cause=causes.NOT_REPORTED,
         **_our_side(dossier, record),
     )
@@ -240,7 +253,7 @@ def _our_side(dossier: Dossier, record: Record | None) -> dict[str, Any]:
     }
     fields = {"payment_id": dossier.payment_id, "attempt_id": dossier.attempt_id, "ours": ours}
     if record:
-        fields["dispute_id" if record.kind is RowKind.CHARGEBACK else "operation_id"] = record.id
+        fields["dispute_id" if record.kind in _OF_DISPUTES else "operation_id"] = record.id
         ours |= {
             "kind": record.kind,
             "amount": str(record.money),

@@ -43,7 +43,8 @@ WITH sides AS (
             OR %(provider)s = (SELECT provider FROM payments_attempt WHERE id = o.attempt_id))
   UNION ALL
     SELECT attempt_id, -1, 'chargeback', 0, currency, '', '', true, NULL FROM payments_dispute d
-    WHERE withdrawn_at >= %(start)s AND withdrawn_at < %(end)s
+    WHERE (withdrawn_at >= %(start)s AND withdrawn_at < %(end)s
+            OR status = 'won' AND as_of >= %(start)s AND as_of < %(end)s)
         AND %(provider)s = (SELECT provider FROM payments_attempt WHERE id = d.attempt_id)
 )
 (SELECT CASE weight WHEN 1 THEN 'row' ELSE 'attempt' END, subject FROM sides

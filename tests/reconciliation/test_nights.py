@@ -145,3 +145,16 @@ def test_a_failed_fetch_is_an_alert_and_is_tried_again(simulator, paid, clock, n
     assert (Report.objects.count(), queue()) == (0, [])
     simulator.heal()
     assert (nights(1 / 24)["matched"], coverage.alerts()) == (1, [])
+
+
+@pytest.mark.parametrize("returned", [True, False])
+def test_the_money_of_a_won_dispute_must_come_back(workers, simulator, paid, nights, returned):
+    simulator.open_dispute("order-1")
+    workers.run(1)
+    assert nights(5)["open"] == {}
+
+    simulator.close_dispute("order-1", won=True)
+    workers.run(1)
+    if not returned:
+        simulator.tamper("order-1", kind="chargeback_reversed", drop=True)
+    assert nights(5)["open"] == ({} if returned else {"missing_at_provider": 1})
