@@ -94,6 +94,14 @@ def landed_by(row: Attempt | Operation) -> datetime:
     return (row.last_sent_at or row.created_at) + timing.in_flight_bound()
 
 
+def next_look_for_twins(attempt: Attempt, *, after: datetime) -> datetime | None:
+    """Had the provider forgotten the key, each send would have made a payment of its own."""
+    if attempt.send_count < 2 or attempt.is_open:
+        return None
+    landed = landed_by(attempt)
+    return next((at for at in (landed, landed + timing.STRAGGLER_WAIT) if at > after), None)
+
+
 def _for_open_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:
     can_look_up = case.provider_of(attempt).can_look_up
     if attempt.action_expires_at:

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from payments import door, health, standing, timing
+from payments import agenda, door, health, standing, timing
 from payments.case import Case
 from payments.models import Attempt, Exchange, Operation, Source
 from payments.providers.facts import Fact, NeverLeft, OperationKind, Refused, Unknown
@@ -117,7 +117,7 @@ def record(call: Call, reply: Reply, case: Case) -> None:
 def _note_answer(case: Case, call: Call, row: Attempt | Operation) -> None:
     if isinstance(row, Attempt) and not call.request:
         if row.stale_since and row.stale_since <= call.claimed_at:
-            row.stale_since = None
+            row.stale_since = agenda.next_look_for_twins(row, after=call.claimed_at)
     elif isinstance(row, Operation) and row.kind == OperationKind.CONTINUE:
         if row.is_open:
             row.succeed()

@@ -11,6 +11,8 @@ SHOPPER_WAIT = timedelta(minutes=30)
 HOLD_WARNING = timedelta(hours=24)
 # How long we try to read a settled payment again. After that, the nightly report covers it.
 REFRESH_WINDOW = timedelta(days=1)
+# By then even a straggling request has landed, and a provider's search has caught up with it.
+STRAGGLER_WAIT = timedelta(minutes=2)
 
 
 def _timeouts(count: float) -> timedelta:

@@ -143,7 +143,7 @@ def _why_released(case: Case, attempt: Attempt, fact: facts.Released) -> Failure
 
 def ask_for_lookup(case: Case, attempt: Attempt) -> Verdict:
     if case.provider_of(attempt).can_look_up:
-        attempt.stale_since = max(timezone.now(), attempt.stale_since or attempt.created_at)
+        attempt.stale_since = timezone.now()
     return applied("Something changed; the provider will be asked what.")
 
 
@@ -164,6 +164,6 @@ def _decided(case: Case, attempt: Attempt) -> None:
     attempt.escalated = False
     if step := case.open_on(attempt, CONTINUE):
         step.succeed()
-    if attempt.send_count > 1 and case.provider_of(attempt).can_look_up:
-        # Had the provider forgotten the key, each send would have made a payment of its own.
-        attempt.stale_since = agenda.landed_by(attempt)
+    if case.provider_of(attempt).can_look_up:
+        twins = agenda.next_look_for_twins(attempt, after=attempt.created_at)
+        attempt.stale_since = twins or attempt.stale_since

@@ -236,3 +236,16 @@ def test_our_refund_is_not_taken_for_a_strangers_while_its_reply_is_lost(
     workers.run(webhooks=False)
     tell(paid_at_adyen, unnamed)
     assert (first.again().status_code, Operation.objects.filter(kind="refund").count()) == (201, 1)
+
+
+def test_a_straggler_under_a_forgotten_key_is_voided_with_no_webhook(shop, workers, stripe):
+    stripe.script("authorize", "request_delayed")
+    shop.pay()
+    workers.run(6, webhooks=False)
+    stripe.prune_keys()
+    stripe.release()
+    assert (charged(stripe), len(stripe.holds())) == ([10_000], 1)
+
+    workers.run(minutes=3, webhooks=False)
+    assert (charged(stripe), stripe.holds()) == ([10_000], [])
+    assert not Payment.objects.filter(due_at__isnull=False).exists()

@@ -42,6 +42,8 @@ CLOCK_SKEW = timedelta(seconds=30)
 # A request may still reach Stripe this many timeouts after we sent it. A later one is found by
 # search, and voided.
 TIMEOUTS_IN_FLIGHT = 3
+# How far search is usually behind.
+SEARCH_LAG = timedelta(minutes=1)
 # Stripe rations reads, and a lookup holds a worker: no further page is begun past either limit.
 MOST_PAGES = 50
 TIMEOUTS_FOR_PAGING = 3
@@ -145,7 +147,10 @@ class Lookup:
                     break  # One send makes one intent.
         except (_Failed, Unreadable) as error:
             failure = error
-        if failure or not found:
+        # The send that we heard back from may have overtaken one that landed after the window.
+        sent_at = subject.last_sent_at
+        straggler = subject.resent and sent_at and self._asked_at > sent_at + SEARCH_LAG
+        if failure or not found or straggler:
             with suppress(_Failed, Unreadable):
                 found += [i.required_reference("id") for i in self._beyond_window(ours)]
         if found and not subject.resent:
