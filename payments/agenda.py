@@ -84,7 +84,7 @@ def _has_another_way(case: Case, row: Attempt | Operation) -> bool:
 def _repeats_safely(case: Case, operation: Operation) -> bool:
     """Under a new key, with the first unheard of. Our own capture is for the whole hold, so the
     provider would refuse a second, and no storefront is waiting to be told of that refusal."""
-    if operation.kind == CAPTURE and operation.origin == Operation.Origin.SYSTEM:
+    if operation.is_automatic_capture:
         return len(case.operations_on(case.attempt_of(operation), CAPTURE)) < TRIES
     return operation.kind == CANCEL
 

@@ -22,7 +22,6 @@ _NO_ANSWER = (Unknown, NeverLeft, Refused)
 @dataclass(frozen=True)
 class Call:
     provider: Provider
-    payment_id: str
     subject: Subject
     claimed_at: datetime
     key: str
@@ -52,7 +51,7 @@ def claim(case: Case, row: Attempt | Operation, *, send: bool) -> Call:
         row.lookup_count += 1
     row.called_at, row.in_flight = now, True
     request = row.fixed_request() if send else None
-    return Call(provider, case.payment.id, case.subject(row), now, str(row.provider_key), request)
+    return Call(provider, case.subject(row), now, str(row.provider_key), request)
 
 
 def make(call: Call) -> Reply:

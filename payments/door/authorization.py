@@ -51,7 +51,7 @@ def authorized(case: Case, attempt: Attempt, fact: facts.Authorized) -> Verdict:
 def _void_now(case: Case, attempt: Attempt) -> None:
     if blind := case.open_on(attempt, CANCEL):
         blind.fail(Failure(FailureCode.CANCELED, detail="Replaced now that the hold is known."))
-    if blind or case.operations_on(attempt, CANCEL):
+    if case.operations_on(attempt, CANCEL):
         case.open_operation(attempt, CANCEL, case.payment.amount, Operation.Origin.SYSTEM)
 
 

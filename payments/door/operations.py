@@ -218,7 +218,7 @@ def _announce_failure(case: Case, operation: Operation) -> None:
     if case.attempt_of(operation).is_closed:
         return
     # When our own capture is refused, the storefront hears how the payment ends instead.
-    if operation.kind == CAPTURE and (operation.as_of or not _is_own_capture(operation)):
+    if operation.kind == CAPTURE and (operation.as_of or not operation.is_automatic_capture):
         case.news.append(("payment.capture_failed", None))
     elif operation.kind == REFUND:
         # Told "failed", a shop would refund again while the provider is retrying the first.
@@ -270,14 +270,10 @@ def _is_fresh_failure(operation: Operation, fact: facts.OperationFailed) -> bool
 
 def _succeed(case: Case, operation: Operation, at: datetime | None) -> None:
     # Nobody was told that our own capture had failed, so nobody can have acted on it.
-    unseen = _is_own_capture(operation) and not operation.closed_by_staff
+    unseen = operation.is_automatic_capture and not operation.closed_by_staff
     if operation.status == FAILED and not operation.replaced_by and not unseen:
         summary = f"A {operation.kind} that we had as failed went through after all."
         case.tell_staff(Concern.Kind.CONTRADICTION, operation, summary)
     operation.succeed()
     operation.as_of = at
     operation.replaced_by = ""
-
-
-def _is_own_capture(operation: Operation) -> bool:
-    return operation.kind == CAPTURE and operation.origin == Operation.Origin.SYSTEM

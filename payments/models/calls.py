@@ -262,6 +262,10 @@ class Operation(ProviderCall):
             never_changes("payment", "attempt", "kind", "amount", "provider_key", "request"),
         ]
 
+    @property
+    def is_automatic_capture(self) -> bool:
+        return self.kind == OperationKind.CAPTURE and self.origin == Origin.SYSTEM
+
     @transition(status, source=OperationStatus.PENDING, target=OperationStatus.UNKNOWN)
     def mark_unknown(self) -> None: ...
 
