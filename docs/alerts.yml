@@ -1,7 +1,13 @@
-# Example Prometheus rules. docs/runbook.md says what to do about each.
+# Example Prometheus rules, for a scrape job named chargeonce. runbook.md says what to do about each.
 groups:
   - name: chargeonce
     rules:
+      # The figures come from the database, so without it every other rule falls silent.
+      - alert: MetricsMissing
+        expr: absent(up{job="chargeonce"} == 1)
+        for: 2m
+        annotations:
+          summary: "/metrics does not answer. The web server or PostgreSQL may be down."
       - alert: WorkersSilent
         expr: time() - chargeonce_heartbeat_timestamp_seconds > 60
         for: 1m
@@ -24,21 +30,34 @@ groups:
         for: 2m
         annotations:
           summary: "A fifth of the calls to {{ $labels.provider }} get no clear answer."
+      # Declines can be 4xx too, hence the high share.
+      - alert: ProviderRefusing
+        expr: |
+          sum by (provider) (chargeonce_provider_calls{outcome="4xx"})
+            / sum by (provider) (chargeonce_provider_calls) > 0.8
+          and sum by (provider) (chargeonce_provider_calls) >= 20
+        for: 2m
+        annotations:
+          summary: "{{ $labels.provider }} refuses nearly every call. Its key may have been revoked."
       - alert: LeftPaused
         expr: chargeonce_paused == 1
         for: 1h
         annotations:
           summary: "{{ $labels.scope }} has been paused for an hour."
+      - alert: PaidTwice
+        expr: chargeonce_open_mismatches{kind=~"duplicate_charge|duplicate_refund"} > 0
+        annotations:
+          summary: "Money has moved twice: a {{ $labels.kind }} is in the mismatch queue."
       - alert: MismatchesOpen
         expr: chargeonce_open_mismatches > 0
         for: 24h
         annotations:
-          summary: "A mismatch of the kind {{ $labels.kind }} has waited a day for finance staff."
+          summary: "The queue has held mismatches of the kind {{ $labels.kind }} for a day."
       - alert: ReconciliationOverdue
         expr: time() - chargeonce_last_reconciliation_timestamp_seconds > 36 * 3600
         for: 1h
         annotations:
-          summary: "{{ $labels.provider }} has not been reconciled for 36 hours."
+          summary: "Reconciling {{ $labels.provider }} keeps failing, or has not run for 36 hours."
       - alert: ReconciliationInDoubt
         expr: chargeonce_reconciliation_alerts > 0
         for: 1h
