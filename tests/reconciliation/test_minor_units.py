@@ -1,0 +1,28 @@
+"""From the storefront's amount to the provider's number, and back through its report."""
+
+from tests.harness import card
+from tests.reconciliation.books import command
+
+# Charged and refunded, in ISO 4217 minor units.
+CHARGE, REFUND = 5_120, 1_020
+AT_BOTH = {"USD": (5_120, 1_020), "JPY": (5_120, 1_020), "KWD": (5_120, 1_020)}
+AT_BOTH |= {"ISK": (512_000, 102_000)}
+# UGX is refused for Stripe.
+RECEIVED = {"stripe": AT_BOTH, "adyen": AT_BOTH | {"UGX": (5_120, 1_020)}}
+RATES = {"USD": "0.9", "JPY": "0.006", "KWD": "3", "ISK": "0.007", "UGX": "0.00025"}
+
+
+def test_charges_and_refunds_in_odd_units_reconcile(shop, workers, simulator, provider):
+    simulator.settle_in("EUR", RATES)
+    for currency in RECEIVED[provider]:
+        answer = shop.pay(card(provider), reference=currency, currency=currency, amount=CHARGE)
+        workers.run(0)
+        shop.do("refunds", answer.json(), amount=REFUND)
+    workers.run(0)
+    books = {e["currency"]: (e["captured"], e["refunded"]) for e in simulator.books()}
+    assert books == RECEIVED[provider]
+
+    simulator.publish_today()
+    assert command("fetch_reports", "--provider", provider, "--to", "today")["errors"] == []
+    result = command("reconcile", "--to", "today")
+    assert (result["matched"], result["unverified"], result["open"]) == (2 * len(books), 0, {})
