@@ -130,6 +130,8 @@ def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: So
         operation = _add(case, attempt, kind, fact.money, fact.reference)
     if operation is None or not _is_fresh_failure(operation, fact):
         return stale(f"The {kind} failed, which changes nothing now.")
+    if fact.hold_was_spent and _may_have_spent_hold(attempt, operation):
+        return early(f"The {kind} found the hold used up, perhaps by an earlier send of its own.")
 
     undone = operation.status == SUCCEEDED
     if undone and kind is CAPTURE and operation.amount > attempt.amount_unrefunded:
@@ -155,6 +157,13 @@ def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: So
         concern = Concern.Kind.CAPTURE_FAILED if kind is CAPTURE else Concern.Kind.REFUND_FAILED
         case.tell_staff(concern, operation, text, about=str(fact.at))
     return applied(text)
+
+
+def _may_have_spent_hold(attempt: Attempt, operation: Operation) -> bool:
+    """A provider that has forgotten the key runs a resend anew, and refuses it. Our own steps can
+    be put right afterwards, but an answer that someone is waiting for is final."""
+    is_awaited = operation.is_open and operation.origin != Operation.Origin.SYSTEM
+    return is_awaited and operation.send_count > 1 and not attempt.amount_captured
 
 
 def _no_place_for(case: Case, attempt: Attempt, fact: facts.OperationFailed) -> Verdict | None:

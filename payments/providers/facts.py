@@ -211,6 +211,8 @@ class OperationFailed(Fact):
     reverses: bool = False
     # The provider may try it again by itself, so we must not.
     provider_may_retry: bool = False
+    # Refused because something else had used up the hold.
+    hold_was_spent: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

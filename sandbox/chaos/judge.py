@@ -120,6 +120,16 @@ def _told_the_truth(dossier: Dossier) -> Iterator[str]:
             yield f"the storefront was told of a hold for {told['id']} that the provider never had"
 
 
+def _refused_captures_took_nothing(dossier: Dossier) -> Iterator[str]:
+    answers = [exchange for exchange in dossier.exchanges if exchange.action == "capture"]
+    granted = {answer.document["id"] for answer in answers if answer.status == 201}
+    refused = {answer.document["id"] for answer in answers if answer.status == 402}
+    for payment in dossier.payments:
+        entry = _entry_of(dossier, payment)
+        if payment["id"] in refused - granted and entry and entry["captured"]:
+            yield f"the storefront was refused the capture of {payment['id']}, which went through"
+
+
 def _books_agree(dossier: Dossier) -> Iterator[str]:
     paid = [payment for payment in dossier.payments if payment["status"] in PAID]
     ours = {
@@ -259,6 +269,7 @@ RULES: list[tuple[Offence, Callable[[Dossier], Iterator[str]]]] = [
     (Offence.DOUBLE_REFUND, _refunded_once),
     (Offence.DOUBLE_REFUND, _refunds_within_capture),
     (Offence.LOST, _told_the_truth),
+    (Offence.LOST, _refused_captures_took_nothing),
     (Offence.LOST, _books_agree),
     (Offence.HOLD_LEFT_OPEN, _holds_released),
     (Offence.ANSWER_CHANGED, _answers_stand),

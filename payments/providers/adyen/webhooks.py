@@ -177,6 +177,8 @@ def _failed(
         money=money,
         reverses=reverses,
         provider_may_retry=provider_may_retry,
+        hold_was_spent=kind is not OperationKind.REFUND
+        and "insufficient balance" in item.text("reason").lower(),
     )
 
 

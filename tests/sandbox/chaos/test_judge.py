@@ -45,6 +45,10 @@ def told_not_charged(record):
     record.exchanges[0] = replace(record.exchanges[0], status=402, body=body)
 
 
+def a_capture_refused_though_it_went_through(record):
+    record.exchanges.append(replace(record.exchanges[0], key="other", action="capture", status=402))
+
+
 def a_payment_that_vanished(record):
     record.payments.clear()
     record.books.clear()
@@ -107,6 +111,7 @@ LIES = {
         paid_but_not_charged,
         charged_another_amount,
         told_not_charged,
+        a_capture_refused_though_it_went_through,
         a_payment_that_vanished,
     ],
     Offence.HOLD_LEFT_OPEN: [a_hold_that_nobody_wants],
