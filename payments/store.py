@@ -47,7 +47,7 @@ def load_many(payment_ids: Collection[str], *, lock: bool = False) -> dict[str, 
         for dispute in _next_rows(cursor, Dispute):
             cases[dispute.payment_id].disputes.append(dispute)
     for case in cases.values():
-        _remember(case)
+        case.stored = _snapshot(case)
     return cases
 
 
@@ -77,27 +77,33 @@ def commit(cases: Iterable[Case]) -> None:
     statements: list[str] = []
     params: list[Any] = []
     rows: dict[type[models.Model], list[Row]] = defaultdict(list)
-    changed = [case for case in cases if _schedule_and_compare(case)]
-    for case in changed:
-        payment = case.payment
+    written: dict[Case, dict[str, Row]] = {}
+    for case in cases:
+        _schedule(case)
+        payment, present = case.payment, _snapshot(case)
+        if present == case.stored and not case.additions:
+            continue
         # The database checks each step against the state machine, so it has to see each.
         for status in case.states[:-1] if payment.id in case.stored else []:
             payment.revision += 1
             statements.append(_PASS_THROUGH)
             params += [status, payment.revision, payment.id]
-        payment.revision += 1
+        payment.revision = present[payment.id]["revision"] = payment.revision + 1
         for row in case.rows():
-            if (values := _values(row)) != case.stored.get(row.id):
-                rows[type(row)].append(values)
+            if present[row.id] != case.stored.get(row.id):
+                rows[type(row)].append(present[row.id])
         for addition in case.additions:
             rows[type(addition)].append(_values(addition))
+        written[case] = present
     # Unique indexes are checked row by row: what closes must make room before the next opens.
     rows[Operation].sort(key=lambda row: row["status"] in ("pending", "unknown"))
     if batches := {model: batch for model, batch in rows.items() if batch}:
         params += [orjson.dumps(batch).decode() for batch in batches.values()]
         _execute([*statements, writers.statement(batches)], params)
-    for case in changed:
-        _remember(case)
+    for case, present in written.items():
+        case.stored = present
+        case.additions.clear()
+        case.states.clear()
 
 
 @cache
@@ -126,14 +132,13 @@ def _next_rows(cursor: Any, model: type[M]) -> list[M]:
     return rows
 
 
-def _schedule_and_compare(case: Case) -> bool:
+def _schedule(case: Case) -> None:
     payment = case.payment
     step = min(agenda.steps(case), key=lambda step: step.at, default=None)
     payment.due_at = step and step.at
     payment.due_provider = case.attempt_of(step.row).provider if step else ""
     if not any(row.in_flight for row in (*case.attempts, *case.operations)):
         payment.crashes = 0
-    return bool(case.additions) or any(_values(r) != case.stored.get(r.id) for r in case.rows())
 
 
 def _execute(statements: list[str], params: list[Any]) -> None:
@@ -147,10 +152,8 @@ def _execute(statements: list[str], params: list[Any]) -> None:
         raise
 
 
-def _remember(case: Case) -> None:
-    case.stored = {row.id: _values(row) for row in case.rows()}
-    case.additions.clear()
-    case.states.clear()
+def _snapshot(case: Case) -> dict[str, Row]:
+    return {row.id: _values(row) for row in case.rows()}
 
 
 def _values(row: models.Model) -> Row:
