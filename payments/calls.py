@@ -3,13 +3,15 @@
 import logging
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from payments import agenda, door, health, standing, timing
+from payments import agenda, allowance, door, health, standing, timing
 from payments.case import Case
+from payments.door import authorization
 from payments.models import Attempt, Exchange, Operation, Source
 from payments.providers.facts import Fact, NeverLeft, OperationKind, Refused, Unknown
 from payments.providers.protocol import Provider, Reply, Request, Subject
@@ -68,7 +70,7 @@ def make(call: Call) -> Reply:
         if call.request:
             reply = provider.send(call.request, key=call.key, subject=call.subject)
         else:
-            reply = provider.look_up(call.subject)
+            reply = provider.look_up(call.subject, partial(allowance.wait_for_turn, provider.name))
     if silence := next((fact for fact in reply.facts if isinstance(fact, _NO_ANSWER)), None):
         fields = {"provider": provider.name, "purpose": call.purpose, "call": call.row_id}
         log.warning("The call brought no answer: %s", type(silence).__name__, extra=fields)
@@ -119,7 +121,7 @@ def _note_answer(case: Case, call: Call, row: Attempt | Operation) -> None:
             row.stale_since = agenda.next_look_for_twins(row, after=call.claimed_at)
     elif isinstance(row, Operation) and row.kind == OperationKind.CONTINUE:
         if row.is_open:
-            row.succeed()
+            authorization.end_continue(case, case.attempt_of(row))
             standing.update(case)
     elif call.request and row.is_open and not row.acknowledged:
         unsettled = Unknown(reason="the reply did not settle it", stored=True, **_ids(case, row))

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 from django.conf import settings
 
+from payments.providers.protocol import TIMEOUTS_IN_FLIGHT
+
 # A resend can execute, and after this long the shopper has gone.
 AUTHORIZATION_RESEND_WINDOW = timedelta(minutes=30)
 SHOPPER_WAIT = timedelta(minutes=30)
@@ -31,8 +33,7 @@ def request_deadline() -> timedelta:
 
 
 def in_flight_bound() -> timedelta:
-    """How long after a send we still expect that it may land."""
-    return _timeouts(3)
+    return _timeouts(TIMEOUTS_IN_FLIGHT)
 
 
 def avoidance() -> timedelta:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from payments import crashes
 from payments.documents import to_json
-from payments.models import Concern
 from payments.providers.protocol import Notification
 from webhooks import processing
 from webhooks.models import WebhookEvent
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 # A batch keeps its payments locked, and the storefront's requests may be waiting for them.
 BATCH = 100
-CRASHES_BEFORE_STAFF = 5
 FIRST_PAUSE_AFTER_CRASH = timedelta(seconds=2)
 
 # Through the ORM, this insert would take three round trips and most of the request's time.
@@ -77,7 +76,7 @@ def batches() -> Iterator[Batch]:
         try:
             batch = _process(_due(), taken)
         except Exception as error:
-            if not taken or _is_outage(error):
+            if not taken or crashes.is_outage(error):
                 raise
             yield from map(_process_alone, taken)
             continue
@@ -117,18 +116,11 @@ def _process_alone(event_id: int) -> Batch:
     try:
         return _process(_due().filter(pk=event_id), [])
     except Exception as error:
-        if _is_outage(error):
+        if crashes.is_outage(error):
             raise
         log.exception("Could not process the webhook event %s.", event_id)
         _set_aside(event_id, error)
         return Batch([event_id], set())
-
-
-def _is_outage(error: Exception) -> bool:
-    """The database is away, full or deadlocked, which is no event's fault."""
-    # Class 54 counts as operational, but means that a value was too large.
-    too_large = str(getattr(error.__cause__, "sqlstate", "")).startswith("54")
-    return isinstance(error, OperationalError | InterfaceError) and not too_large
 
 
 @transaction.atomic
@@ -140,19 +132,16 @@ def _set_aside(event_id: int, error: Exception) -> None:
     event.status, event.awaits = WebhookEvent.Status.FAILING, ""
     event.due_at = timezone.now() + FIRST_PAUSE_AFTER_CRASH * 2**event.crashes
     event.crashes += 1
-    if event.crashes >= CRASHES_BEFORE_STAFF:
+    if event.crashes >= crashes.BEFORE_STAFF:
         event.status, event.due_at = WebhookEvent.Status.PARKED, None
-        Concern.objects.get_or_create(
+        crashes.tell_staff(
             # A retry that fails again must be heard of, even if the first concern is resolved.
-            identity=f"{Concern.Kind.PROCESSING_FAILED}:webhook:{event.pk}:{event.tries}",
-            defaults={
-                "kind": Concern.Kind.PROCESSING_FAILED,
-                "provider": event.provider,
-                "payment_id": event.payment_id,
-                "summary": f"The webhook {event} ({event.type}) keeps failing with "
-                f"{type(error).__name__}. It is parked until someone retries it.",
-                "evidence": {"webhook_event": event.pk},
-            },
+            f"webhook:{event.pk}:{event.tries}",
+            provider=event.provider,
+            payment_id=event.payment_id,
+            summary=f"The webhook {event} ({event.type}) keeps failing with "
+            f"{type(error).__name__}. It is parked until someone retries it.",
+            evidence={"webhook_event": event.pk},
         )
     event.tries += 1
     event.save(update_fields=_MARKS)

@@ -64,8 +64,7 @@ def action_required(case: Case, attempt: Attempt, fact: facts.ActionRequired) ->
     expires_at = attempt.action_expires_at or timezone.now() + timing.SHOPPER_WAIT
     attempt.action_expires_at = expires_at
     action = asdict(fact.action) | {"expires_at": to_json(expires_at).strip('"')}
-    if step := case.open_on(attempt, CONTINUE):
-        step.succeed()
+    end_continue(case, attempt)
     if action != attempt.next_action:
         case.news.append(("payment.action_required", None))
     attempt.next_action = action
@@ -159,11 +158,16 @@ def close(case: Case, attempt: Attempt, failure: Failure, *, watch: bool) -> Non
     _decided(case, attempt)
 
 
+def end_continue(case: Case, attempt: Attempt) -> None:
+    """A `continue` has done its job once the provider has answered, whatever the answer."""
+    if step := case.open_on(attempt, CONTINUE):
+        step.succeed()
+
+
 def _decided(case: Case, attempt: Attempt) -> None:
     attempt.lookup_count = 0
     attempt.escalated = False
-    if step := case.open_on(attempt, CONTINUE):
-        step.succeed()
+    end_continue(case, attempt)
     if case.provider_of(attempt).can_look_up:
         twins = agenda.next_look_for_twins(attempt, after=attempt.created_at)
         attempt.stale_since = twins or attempt.stale_since

@@ -1,12 +1,15 @@
 """What the orchestrator needs from a payment provider. Adapters import no models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 from payments.money import Money
 from payments.providers.facts import Fact, OperationKind
+
+# We expect that a request may still reach its provider this many timeouts after we sent it.
+TIMEOUTS_IN_FLIGHT = 3
 
 
 class Unsupported(Exception):
@@ -134,8 +137,9 @@ class Provider(Protocol):
     def send(self, request: Request, *, key: str, subject: Subject) -> Reply:
         """Send once, with no retry. Never raises for anything that the network or provider does."""
 
-    def look_up(self, subject: Subject) -> Reply:
-        """Read the present state of the payment, or of the refund named. Changes nothing."""
+    def look_up(self, subject: Subject, wait_for_turn: Callable[[], None]) -> Reply:
+        """Read the present state of the payment, or of the refund named. Changes nothing.
+        Calls `wait_for_turn` before each request but the first."""
 
     def verify_webhook(self, body: bytes, headers: Mapping[str, str]) -> Sequence[Notification]:
         """Raises BadWebhook. Makes no network call."""

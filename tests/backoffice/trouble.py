@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.utils import timezone
 
-from payments import door, interventions, store
+from payments import crashes, door, interventions, store
 from payments.models import Attempt, Source
 from payments.providers import facts
 from reconciliation import mismatches, reconciling
@@ -160,7 +160,7 @@ class Trouble:
 
     def processing_failed(self, order):
         WebhookEvent.objects.create(provider="retired", event_id=order, type=order, body=order)
-        for _ in range(inbox.CRASHES_BEFORE_STAFF):
+        for _ in range(crashes.BEFORE_STAFF):
             inbox.process_due()
             self.workers.clock.shift(timedelta(seconds=20))
 

@@ -7,9 +7,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
-from django.utils import timezone
 
-import config.settings
 from payments import polling, providers, store
 from payments.lanes import Lane
 from payments.models import Payment
@@ -161,34 +159,6 @@ def test_a_payment_that_keeps_crashing_goes_to_staff_and_blocks_no_other(
 
     workers.run(minutes=20, webhooks=False)
     assert shop.read(poisoned)["status"] == "captured"
-
-
-def test_polling_keeps_to_its_rate_across_workers(shop, workers, stripe, settings):
-    stripe.script("authorize", "reply_lost", None)
-    for number in range(12):
-        shop.pay(reference=f"order-{number}")
-    workers.clock.shift(timedelta(seconds=3))
-    settings.POLLS_PER_SECOND = 1
-
-    assert sum(map(len, at_once(*[lambda: polling.claim("stripe", 16)] * 3))) in (1, 2)
-    workers.clock.shift(timedelta(seconds=1))
-    assert len(polling.claim("stripe", 16)) == 1
-
-
-def test_the_first_second_after_an_outage_stays_within_stripes_limit(
-    shop, workers, stripe, settings
-):
-    stripe.script("authorize", "reply_lost", None)
-    for number in range(26):
-        shop.pay(reference=f"order-{number}")
-    workers.clock.move_to(timezone.now() + timedelta(seconds=3), tick=False)
-    settings.POLLS_PER_SECOND = config.settings.POLLS_PER_SECOND
-
-    claimed = []
-    for _ in range(3):
-        claimed += polling.claim("stripe", 100)
-        workers.clock.shift(timedelta(seconds=0.5))
-    assert len(claimed) == 24
 
 
 def test_a_lane_keeps_to_its_width_and_drains_its_backlog():

@@ -4,7 +4,7 @@ import pytest
 from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
-from payments import door, polling, providers, store
+from payments import crashes, door, polling, providers, store
 from payments.models import Concern, Payment, Source
 from payments.money import Money
 from payments.providers.facts import Captured
@@ -247,7 +247,7 @@ def test_a_poison_event_blocks_no_other_and_is_parked_until_retried(poison, cloc
     assert (statuses(), refunded()) == (["applied", "failing", "applied"], [3000, 0, 3000])
     assert concerns() == []
 
-    for _ in range(inbox.CRASHES_BEFORE_STAFF - 1):
+    for _ in range(crashes.BEFORE_STAFF - 1):
         clock.shift(60)
         assert inbox.process_due() == 1
     clock.shift(timedelta(days=1))

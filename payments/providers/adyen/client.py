@@ -1,7 +1,7 @@
 """Adyen, through the Checkout API with manual capture."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -67,7 +67,7 @@ class Adyen:
         exchange, transcript = self.transport.post(request, key=key)
         return Reply(read_reply(exchange, subject, self.merchant_account), [transcript])
 
-    def look_up(self, subject: Subject) -> Reply:
+    def look_up(self, subject: Subject, wait_for_turn: Callable[[], None]) -> Reply:
         return Reply(from_reply([Unknown(reason="Adyen has no way to read a payment")], subject))
 
     def verify_webhook(self, body: bytes, headers: Mapping[str, str]) -> Sequence[Notification]:

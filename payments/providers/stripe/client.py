@@ -1,6 +1,6 @@
 """Stripe, through PaymentIntents with manual capture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -55,8 +55,8 @@ class Stripe:
         exchange, transcript = self.transport.post(replace(request, url=url), key=key)
         return Reply(read_reply(exchange, subject, self.livemode), [transcript])
 
-    def look_up(self, subject: Subject) -> Reply:
-        return Lookup(self.transport, subject, self.livemode).run()
+    def look_up(self, subject: Subject, wait_for_turn: Callable[[], None]) -> Reply:
+        return Lookup(self.transport, subject, self.livemode, wait_for_turn).run()
 
     def verify_webhook(self, body: bytes, headers: Mapping[str, str]) -> Sequence[Notification]:
         signature = CaseInsensitiveDict(headers).get("Stripe-Signature", "")

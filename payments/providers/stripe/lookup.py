@@ -18,7 +18,7 @@ from payments.providers.facts import (
     Untouched,
 )
 from payments.providers.fields import Fields, Unreadable
-from payments.providers.protocol import Reply, Subject, Transcript
+from payments.providers.protocol import TIMEOUTS_IN_FLIGHT, Reply, Subject, Transcript
 from payments.providers.stripe.declines import describe
 from payments.providers.stripe.objects import (
     about_intent,
@@ -39,9 +39,6 @@ from payments.providers.transport import Transport
 
 # How far Stripe's clock may be from ours. Every second more is more pages to read.
 CLOCK_SKEW = timedelta(seconds=30)
-# A request may still reach Stripe this many timeouts after we sent it. A later one is found by
-# search, and voided.
-TIMEOUTS_IN_FLIGHT = 3
 # How far search is usually behind.
 SEARCH_LAG = timedelta(minutes=1)
 # Stripe rations reads, and a lookup holds a worker: no further page is begun past either limit.
@@ -58,8 +55,15 @@ class _Failed(Exception):
 class Lookup:
     """One lookup, which may take several reads."""
 
-    def __init__(self, transport: Transport, subject: Subject, livemode: bool) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        subject: Subject,
+        livemode: bool,
+        wait_for_turn: Callable[[], None],
+    ) -> None:
         self._transport, self._subject, self._livemode = transport, subject, livemode
+        self._wait_for_turn = wait_for_turn
         self._asked_at = datetime.now(UTC)
         # By Stripe's clock, of the intent that we know.
         self._created: datetime | None = None
@@ -158,7 +162,7 @@ class Lookup:
         return list(dict.fromkeys(found)), failure
 
     def _beyond_window(self, ours: Match) -> list[Fields]:
-        """Search lags, so finding nothing here proves nothing."""
+        """For a request that landed late. Search lags, so finding nothing here proves nothing."""
         query = {"query": f"metadata['{ATTEMPT}']:'{self._subject.attempt_id}'"}
         try:
             page = self._get("/v1/payment_intents/search", query, ours)
@@ -213,6 +217,8 @@ class Lookup:
 
     def _get(self, path: str, query: dict[str, str], ours: Match | None = None) -> Fields:
         url = f"{self._transport.base}{path}?{urlencode(query)}".rstrip("?")
+        if self._transcripts:
+            self._wait_for_turn()
         exchange = self._transport.call("GET", url, headers=VERSION_HEADER)
         # Other payments in a list are other people's business, even in one that was cut short.
         kept = _only_ours(exchange.json, ours) if ours and exchange.status == 200 else None
