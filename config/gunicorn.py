@@ -4,11 +4,11 @@ import gc
 import math
 from importlib import import_module
 
-from config import settings
+from config import env, settings
 
 wsgi_app = "config.wsgi"
-bind = f"{settings.env.str('HOST', '0.0.0.0')}:{settings.PORT}"
-workers = settings.env.int("WEB_CONCURRENCY", 2)
+bind = f"{env.text('HOST', '0.0.0.0')}:{settings.PORT}"
+workers = env.integer("WEB_CONCURRENCY", 2)
 # A request spends most of its life waiting for a provider, holding a thread and nothing else.
 worker_class = "gthread"
 threads = settings.WEB_THREADS

@@ -5,23 +5,23 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 from django.core.exceptions import ImproperlyConfigured
+from environ import Env
 
 from backoffice import configuration
+from config import env
 
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type parameters at run time.
-env = environ.Env()
 
 # Set by the local stack alone.
-SANDBOX = env.bool("SANDBOX", False)
+SANDBOX = env.text("SANDBOX", "") == "1"
 
-SECRET_KEY = env.str("SECRET_KEY")
-SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
-PORT = env.int("PORT", 8000)
-PUBLIC_URL = env.str("PUBLIC_URL").rstrip("/")
-REDIS_URL = env.str("REDIS_URL")
-METRICS_TOKENS = env.list("METRICS_TOKEN", default=[])
+SECRET_KEY = env.text("SECRET_KEY")
+SECRET_KEY_FALLBACKS = env.items("SECRET_KEY_FALLBACKS", "")
+PORT = env.integer("PORT", 8000, least=0, most=65535)
+PUBLIC_URL = env.text("PUBLIC_URL").rstrip("/")
+REDIS_URL = env.text("REDIS_URL")
+METRICS_TOKENS = env.items("METRICS_TOKEN", "")
 
 _public = urlsplit(PUBLIC_URL)
 _TLS = _public.scheme == "https"
@@ -35,34 +35,34 @@ if SANDBOX and not _on_loopback:
 
 # Providers
 
-PROVIDER_TIMEOUT = timedelta(seconds=env.float("PROVIDER_TIMEOUT_SECONDS", 10))
-ESCALATE_AFTER = timedelta(seconds=env.float("ESCALATE_AFTER_SECONDS", 3600))
+PROVIDER_TIMEOUT = timedelta(seconds=env.number("PROVIDER_TIMEOUT_SECONDS", 10))
+ESCALATE_AFTER = timedelta(seconds=env.number("ESCALATE_AFTER_SECONDS", 3600, least=0))
 # Per provider, over all workers. A burst adds half, and Stripe allows an endpoint 25 a second.
-POLLS_PER_SECOND = env.int("POLLS_PER_SECOND", 16)
+POLLS_PER_SECOND = env.integer("POLLS_PER_SECOND", 16)
 
 PROVIDERS: dict[str, dict[str, Any]] = {}
-if env.str("STRIPE_SECRET_KEY", ""):
+if env.text("STRIPE_SECRET_KEY", ""):
     PROVIDERS["stripe"] = {
         "ADAPTER": "payments.providers.stripe.Stripe",
         "OPTIONS": {
-            "secret_key": env.str("STRIPE_SECRET_KEY"),
-            "webhook_secrets": env.list("STRIPE_WEBHOOK_SECRET"),
-            "api_base": env.str("STRIPE_API_BASE", "https://api.stripe.com"),
+            "secret_key": env.text("STRIPE_SECRET_KEY"),
+            "webhook_secrets": env.items("STRIPE_WEBHOOK_SECRET"),
+            "api_base": env.text("STRIPE_API_BASE", "https://api.stripe.com"),
         },
     }
-if env.str("ADYEN_API_KEY", ""):
+if env.text("ADYEN_API_KEY", ""):
     PROVIDERS["adyen"] = {
         "ADAPTER": "payments.providers.adyen.Adyen",
         "OPTIONS": {
-            "api_key": env.str("ADYEN_API_KEY"),
-            "merchant_account": env.str("ADYEN_MERCHANT_ACCOUNT"),
-            "hmac_keys": env.list("ADYEN_HMAC_KEY"),
-            "webhook_user": env.str("ADYEN_WEBHOOK_USER"),
-            "webhook_passwords": env.list("ADYEN_WEBHOOK_PASSWORD"),
-            "api_base": env.str("ADYEN_API_BASE", "https://checkout-test.adyen.com/v72"),
-            "report_api_key": env.str("ADYEN_REPORT_API_KEY", ""),
-            "report_base": env.str("ADYEN_REPORT_BASE", ""),
-            "time_zone": env.str("ADYEN_TIME_ZONE", "Europe/Amsterdam"),
+            "api_key": env.text("ADYEN_API_KEY"),
+            "merchant_account": env.text("ADYEN_MERCHANT_ACCOUNT"),
+            "hmac_keys": env.items("ADYEN_HMAC_KEY"),
+            "webhook_user": env.text("ADYEN_WEBHOOK_USER"),
+            "webhook_passwords": env.items("ADYEN_WEBHOOK_PASSWORD"),
+            "api_base": env.text("ADYEN_API_BASE", "https://checkout-test.adyen.com/v72"),
+            "report_api_key": env.text("ADYEN_REPORT_API_KEY", ""),
+            "report_base": env.text("ADYEN_REPORT_BASE", ""),
+            "time_zone": env.text("ADYEN_TIME_ZONE", "Europe/Amsterdam"),
         },
     }
 
@@ -72,7 +72,7 @@ PROVIDER_REPORTS = {
     "adyen": "payments.providers.adyen.reports.AdyenReports",
 }
 # How long after we booked something a report may still show it.
-RECONCILE_GRACE = timedelta(hours=env.float("RECONCILE_GRACE_HOURS", 24))
+RECONCILE_GRACE = timedelta(hours=env.number("RECONCILE_GRACE_HOURS", 24, least=0))
 
 # Django
 
@@ -142,7 +142,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"json": {"()": "deployment.logs.JsonLines"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
-    "root": {"handlers": ["stderr"], "level": env.str("LOG_LEVEL", "INFO").upper()},
+    "root": {"handlers": ["stderr"], "level": env.text("LOG_LEVEL", "INFO").upper()},
     "loggers": {
         "celery": {"level": "WARNING"},  # Below that, it reports every sweep.
         "django": {"handlers": [], "level": "WARNING"},
@@ -155,7 +155,7 @@ LOGGING = {
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Serves the packages' own files, so there is nothing to collect.
 
-DATABASES = {"default": env.db("DATABASE_URL")}
+DATABASES = {"default": Env.db_url_config(env.text("DATABASE_URL"))}
 DATABASES["default"] |= {
     "ENGINE": "config.database",
     "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
@@ -164,16 +164,16 @@ DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
     "min_size": 1,
     # Then the next request tries afresh. The pool's own backoff would outlast an outage by minutes.
     "reconnect_timeout": 2,
-    "max_size": env.int("DATABASE_POOL_SIZE", 10),
-    "timeout": env.float("DATABASE_WAIT_SECONDS", 10),
+    "max_size": env.integer("DATABASE_POOL_SIZE", 10),
+    "timeout": env.number("DATABASE_WAIT_SECONDS", 10),
 }
 
 # The API
 
-WEB_THREADS = env.int("WEB_THREADS", 384)
-REQUESTS_PER_MINUTE = env.int("REQUESTS_PER_MINUTE", 12_000)
+WEB_THREADS = env.integer("WEB_THREADS", 384)
+REQUESTS_PER_MINUTE = env.integer("REQUESTS_PER_MINUTE", 12_000)
 # How long a storefront's webhook endpoint has to answer.
-DELIVERY_TIMEOUT = timedelta(seconds=env.float("DELIVERY_TIMEOUT_SECONDS", 15))
+DELIVERY_TIMEOUT = timedelta(seconds=env.number("DELIVERY_TIMEOUT_SECONDS", 15))
 
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [],
@@ -195,10 +195,10 @@ SPECTACULAR_SETTINGS = {
 # The back office
 
 # In major units, with exceptions by currency: "500,JPY=75000".
-APPROVAL_ABOVE = configuration.limits(env.list("APPROVAL_ABOVE", default=["500"]))
-DIGEST_HOUR = env.int("DIGEST_HOUR", 7)  # UTC
-vars().update(env.email("EMAIL_URL", "consolemail://"))
-DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"chargeonce@{_public.hostname}")
+APPROVAL_ABOVE = configuration.limits(env.items("APPROVAL_ABOVE", "500"))
+DIGEST_HOUR = env.integer("DIGEST_HOUR", 7, least=0, most=23)  # UTC
+vars().update(Env.email_url_config(env.text("EMAIL_URL", "consolemail://")))
+DEFAULT_FROM_EMAIL = env.text("EMAIL_FROM", f"chargeonce@{_public.hostname}")
 EMAIL_TIMEOUT = 15
 UNFOLD = configuration.THEME
 
