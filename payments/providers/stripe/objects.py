@@ -90,6 +90,9 @@ def refund_fact(refund: Fields) -> Fact:
     money, objection = _money(refund, "amount")
     fact: Fact
     match status := refund.text("status"):
+        case _ if refund.text("reason") == "expired_uncaptured_charge":
+            # Older API versions record a lapsed hold as a refund, though no money moved.
+            fact = Released(expired=True)
         case "succeeded":
             fact = Refunded(money=money, reference=reference)
         case "failed" | "canceled":

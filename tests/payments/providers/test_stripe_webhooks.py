@@ -121,6 +121,13 @@ def test_an_expired_hold_is_told_from_a_cancelled_one():
     assert not read("payment_intent.canceled", intent("canceled"))[0].expired
 
 
+def test_the_refund_that_older_versions_make_of_a_lapsed_hold_moves_no_money():
+    lapsed = refund(reason="expired_uncaptured_charge", metadata={})
+    assert read("refund.created", lapsed) == [
+        f.Released(expired=True, payment_reference="pi_1", at=CREATED_AT)
+    ]
+
+
 def test_a_thin_event_asks_for_a_lookup():
     facts = read("v1.payment_intent.succeeded", None, related_object={"id": "pi_1"})
     assert facts == [f.Changed(payment_reference="pi_1")]
