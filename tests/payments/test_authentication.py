@@ -53,6 +53,14 @@ def test_a_webhook_may_get_there_before_the_shopper(shop, workers, stripe):
     assert shop.do("continue", payment, details=details).status_code == 201
 
 
+@pytest.mark.parametrize(("return_url", "action"), [(RETURN_URL, "redirect"), (None, "sdk")])
+def test_a_return_url_decides_the_action_for_a_confirmation_token(shop, stripe, return_url, action):
+    method = card("stripe", token="ctoken_card_authenticationRequired")
+    payment = shop.pay(method, return_url=return_url).json()
+    assert payment["next_action"]["type"] == action
+    assert shop.do("continue", payment, details=stripe.authenticate("order-1")).status_code == 201
+
+
 def test_coming_back_without_authenticating_proves_nothing(shop, stripe):
     payment = shop.pay(card("stripe", "3ds"), return_url=RETURN_URL).json()
     back = shop.do("continue", payment, details={"redirect_status": "succeeded"})

@@ -35,11 +35,11 @@ def authorization(base: str, purchase: Purchase) -> Request:
     if method.save and not method.customer:
         raise InvalidInput("Saving a card at Stripe needs a customer, such as cus_....")
 
-    token_field = "confirmation_token" if method.token.startswith("ctoken_") else "payment_method"
+    confirmation = method.token.startswith("ctoken_")
     form = {
         "amount": str(UNITS.to_provider(purchase.money)),
         "currency": purchase.money.currency.lower(),
-        token_field: method.token,
+        "confirmation_token" if confirmation else "payment_method": method.token,
         "customer": method.customer,
         # Other kinds of payment cannot be held first and captured later.
         "allowed_payment_method_types[]": "card",
@@ -55,6 +55,8 @@ def authorization(base: str, purchase: Purchase) -> Request:
     else:
         form["return_url"] = purchase.return_url
         form["setup_future_usage"] = "off_session" if method.save else ""
+        if confirmation and purchase.return_url:
+            form["use_stripe_sdk"] = "false"  # The token says true, which rules out a redirect.
     return _post(f"{base}/v1/payment_intents", form)
 
 

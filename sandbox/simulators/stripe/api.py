@@ -17,7 +17,7 @@ from sandbox.simulators.stripe.account import StripeAccount
 from sandbox.simulators.stripe.objects import API_VERSION
 from sandbox.simulators.stripe.reads import PREFIXES, Reads
 from sandbox.simulators.stripe.records import ATTEMPT_KEY, ORDER_KEY, Intent
-from sandbox.simulators.stripe.writes import Writes, check_combination
+from sandbox.simulators.stripe.writes import Writes, check_combination, with_confirmation_token
 from sandbox.simulators.wire import Json, Request, Response, SimulatorError
 
 LONGEST_KEY = 255
@@ -103,7 +103,8 @@ class StripeApi(Api[Intent]):
         given = takes.read(takes.decode(form), route.schema, route.required)
         if route.endpoint is Writes.create_intent:
             check_combination(given)
-        endpoint = partial(route.endpoint, self._writes if writing else self._reads, given, *names)
+        whole = with_confirmation_token(given)
+        endpoint = partial(route.endpoint, self._writes if writing else self._reads, whole, *names)
         meaning = orjson.dumps([request.path, given], option=orjson.OPT_SORT_KEYS)
         call = Call(
             kind=route.kind,
@@ -113,12 +114,12 @@ class StripeApi(Api[Intent]):
             fingerprint=zlib.crc32(meaning),
             request_id=self.account.new_id("req"),
         )
-        self._identify(call, names[-1] if names else given.get("payment_intent", ""))
+        self._identify(call, whole, names[-1] if names else given.get("payment_intent", ""))
         return call
 
-    def _identify(self, call: Call, intent_id: str) -> None:
+    def _identify(self, call: Call, given: Json, intent_id: str) -> None:
         """Say which payment the call is about, for the faults that aim at one."""
-        given, metadata = call.parameters, call.parameters.get("metadata", {})
+        metadata = given.get("metadata", {})
         if intent := self.account.books.payments.by_id.get(intent_id):
             call.about(intent)
             if call.kind == "authorize" and intent.authenticated:

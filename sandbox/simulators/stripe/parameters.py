@@ -131,6 +131,7 @@ SEARCH: Schema = {**RETRIEVE, "query": text, "limit": integer, "page": text}
 CONFIRM: Schema = {
     **RETRIEVE,
     "payment_method": text,
+    "confirmation_token": text,
     "payment_method_options": nested,
     "allowed_payment_method_types": texts,
     "capture_method": one_of("automatic", "automatic_async", "manual"),

@@ -30,6 +30,17 @@ def check_combination(given: Json) -> None:
             raise refusal(f"Pass only one of automatic_payment_methods and {name}.", param=name)
 
 
+def with_confirmation_token(given: Json) -> Json:
+    """Add what a ConfirmationToken holds: `ctoken_card_visa` is one made from `pm_card_visa`."""
+    if "confirmation_token" not in given:
+        return given
+    method = "pm_" + given["confirmation_token"].removeprefix("ctoken_")
+    if faults.card_of(method) not in cards.CARDS:
+        raise missing("confirmation token", given["confirmation_token"], "confirmation_token")
+    # The request's own values take precedence.
+    return {"payment_method": method, "use_stripe_sdk": True} | given
+
+
 class Writes:
     def __init__(self, account: StripeAccount) -> None:
         self._account = account
@@ -96,7 +107,8 @@ class Writes:
     def _attempt(self, intent: Intent, given: Json) -> Json:
         account = self._account
         intent.card = intent.method.card if intent.method else intent.card
-        intent.return_url, intent.decline = given.get("return_url"), None
+        intent.return_url = None if given.get("use_stripe_sdk") else given.get("return_url")
+        intent.decline = None
         behaviour = Behaviour.DECLINED if account.refusing else intent.card.behaviour
         challenged = behaviour is Behaviour.THREE_D_SECURE and not intent.authenticated
         decline = cards.DECLINES.get(behaviour)

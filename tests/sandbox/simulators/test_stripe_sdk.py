@@ -164,6 +164,16 @@ def test_manual_confirmation_needs_a_second_confirm_after_the_challenge(api, sim
     assert simulator.requests()[-1]["kind"] == "continue"
 
 
+def test_a_confirmation_token_asks_for_the_sdk_unless_the_request_overrules_it(api):
+    fields = {
+        "confirmation_token": "ctoken_card_authenticationRequired",
+        "return_url": "https://shop.example/done",
+    }
+    assert pay(api, None, **fields).next_action.type == "use_stripe_sdk"
+    assert pay(api, None, **fields, use_stripe_sdk=False).next_action.type == "redirect_to_url"
+    assert refused(pay, api, None, confirmation_token="ctoken_1").param == "confirmation_token"
+
+
 def test_a_challenge_cannot_be_met_off_session(api):
     error = refused(pay, api, "pm_card_authenticationRequired", off_session=True)
     assert (error.http_status, error.code) == (402, "authentication_required")
