@@ -14,15 +14,24 @@ def _texts(names: str) -> dict[str, Any]:
 
 
 # Other methods take the money at once, so they cannot be held first and captured later.
-_CARDS_AND_WALLETS = ("scheme", "card", "applepay", "googlepay", "paywithgoogle")
-_CLEAR_CARD_FIELDS = {"number", "cvc", "expiryMonth", "expiryYear"}
+_CARDS_AND_WALLETS = ("scheme", "card", "clicktopay", "applepay", "googlepay", "paywithgoogle")
+_WHY_REFUSED = {
+    **dict.fromkeys(
+        ["number", "cvc", "expiryMonth", "expiryYear"],
+        "is clear card data. Send the encrypted fields.",
+    ),
+    "installments": "is not supported: Adyen can settle such a payment in parts, and ChargeOnce "
+    "accounts for one that settles whole. Take installmentOptions out of Drop-in.",
+}
 
 _PAYMENT_METHOD = _texts(
     "type brand holderName fundingSource storedPaymentMethodId checkoutAttemptId sdkData "
     "threeDS2SdkVersion fastlaneData encryptedCard encryptedCardNumber encryptedExpiryMonth "
     "encryptedExpiryYear encryptedSecurityCode encryptedPassword "
-    "applePayToken googlePayToken googlePayCardNetwork"
+    "taxNumber subtype applePayToken googlePayToken googlePayCardNetwork "
+    "srcScheme srcCorrelationId srcTokenReference srcDigitalCardId srcCheckoutPayload"
 )
+_NAME = _texts("firstName lastName")
 _ADDRESS = _texts("street houseNumberOrName postalCode city stateOrProvince country")
 _SUBMISSION = {
     "paymentMethod": _PAYMENT_METHOD,
@@ -31,11 +40,11 @@ _SUBMISSION = {
     | dict.fromkeys(["javaEnabled", "javaScriptEnabled"], bool),
     "riskData": _texts("clientData"),
     "billingAddress": _ADDRESS,
-    "deliveryAddress": _ADDRESS,
-    "shopperName": _texts("firstName lastName"),
+    "deliveryAddress": _ADDRESS | _NAME,
+    "shopperName": _NAME,
     "storePaymentMethod": bool,
     "clientStateDataIndicator": bool,
-    **_texts("origin channel checkoutAttemptId shopperEmail telephoneNumber"),
+    **_texts("origin channel checkoutAttemptId shopperEmail telephoneNumber socialSecurityNumber"),
 }
 _DETAILS = _texts(
     "redirectResult threeDSResult MD PaRes payload threeds2.fingerprint threeds2.challengeResult"
@@ -78,8 +87,8 @@ def _checked(given: object, shape: Mapping[str, Any], path: str) -> dict[str, An
         raise InvalidInput(f"{path} must be an object.")
     fields: dict[str, Any] = {}
     for name, value in given.items():
-        if name in _CLEAR_CARD_FIELDS:
-            raise InvalidInput(f"{path}.{name} is clear card data. Send the encrypted fields.")
+        if name in _WHY_REFUSED:
+            raise InvalidInput(f"{path}.{name} {_WHY_REFUSED[name]}")
         if name not in shape:
             shown = storable(mask_card_numbers(name)[:60])
             raise InvalidInput(f"{path}.{shown} is not a field that is passed on to Adyen.")

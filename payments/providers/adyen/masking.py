@@ -1,4 +1,4 @@
-"""Removes card data and what would let a reader of our evidence act. JSON stays valid."""
+"""Removes card data, identity numbers and what would let a reader act. JSON stays valid."""
 
 import re
 
@@ -10,7 +10,7 @@ _SECRET_FIELDS = (
     r"(?:applePay|googlePay|authorisation|donation)Token|token",
     r"paymentData|threeDSPaymentData|nativeRedirectData|sdkData|fastlaneData|clientData",
     r"MD|PaReq|PaRes|payload|redirectResult|threeDSResult|threeds2\.(?:challengeResult|fingerprint)",
-    r"cavv",
+    r"cavv|srcCheckoutPayload|socialSecurityNumber|taxNumber",
     # It covers no time, so whoever had it could send the event again with another date.
     r"hmacSignature",
 )

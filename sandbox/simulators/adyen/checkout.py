@@ -37,7 +37,7 @@ def token_of(given: Json) -> str:
 
 def _new_card(method: Json) -> Card:
     behaviour = cards.HOLDER_NAMES.get(str(method.get("holderName")), Behaviour.APPROVED)
-    if method.get("type") in WALLETS:
+    if method.get("type") in WALLETS or "srcScheme" in method:  # The latter is Click to Pay.
         return Card(behaviour, cards.GOOD_CARD.last4)
     if method.get("type", "scheme") != "scheme":
         raise refusal("905", "Payment details are not supported", 500, "configuration")

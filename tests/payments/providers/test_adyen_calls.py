@@ -72,6 +72,29 @@ def test_drop_in_data_is_sent_whole_and_kept_masked():
     }
 
 
+CLICK_TO_PAY = {"type": "scheme", "srcScheme": "visa", "srcCorrelationId": "c-1"}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"paymentMethod": CLICK_TO_PAY | {"srcCheckoutPayload": "eyJsecret"}},
+        {"paymentMethod": CLICK_TO_PAY | {"srcTokenReference": "t-1"}},
+        {"paymentMethod": CLICK_TO_PAY | {"type": "clicktopay", "srcDigitalCardId": "d-1"}},
+        {
+            "paymentMethod": {"type": "applepay", "applePayToken": "secret", "subtype": "express"},
+            "deliveryAddress": {"city": "Gent", "firstName": "An", "lastName": "Maes"},
+        },
+        {"paymentMethod": CARD, "socialSecurityNumber": "secret"},
+        {"paymentMethod": CARD | {"taxNumber": "secret", "encryptedPassword": "eyJsecret"}},
+    ],
+)
+def test_each_kind_of_card_in_drop_in_is_sent_on_and_kept_without_its_secrets(data):
+    request = ADYEN.prepare_authorization(purchase(data=data))
+    assert json.loads(request.body).items() >= data.items()
+    assert "secret" not in request.masked_body
+
+
 def test_the_payment_method_alone_will_do_and_gets_a_redirect():
     assert body(data=CARD)["paymentMethod"] == CARD
     assert "authenticationData" not in body(data=CARD)
@@ -86,6 +109,7 @@ def test_the_payment_method_alone_will_do_and_gets_a_redirect():
         (CARD | {"holderName": "4111111111111111"}, "holds a card number"),
         (CARD | {"4111111111111111": ""}, "not a field"),
         (DROP_IN | {"captureDelayHours": 0}, "data.captureDelayHours is not a field"),
+        (DROP_IN | {"installments": {"value": 3}}, "settle such a payment in parts"),
         (DROP_IN | {"amount": {"value": 1}}, "data.amount is not a field"),
         (DROP_IN | {"browserInfo": {"colorDepth": "24"}}, "must be an integer"),
         (DROP_IN | {"browserInfo": {"colorDepth": 2**70}}, "cannot be written"),
