@@ -22,6 +22,7 @@ TECHNICAL_CANCEL_WINDOW = timedelta(hours=24)
 # One numeric token in ten passes a card's checksum by chance. In most samples that Adyen publishes,
 # digits 3 to 12 are the Unix time at which it was issued, which tells it from most cards.
 _NUMERIC_TOKEN = re.compile(r"\d\d1[3-9]\d{12}")
+_ZIP_CODE = re.compile(r"([0-9]{5})(?:[ -]?[0-9]{4})?")
 
 
 def authorization(base: str, account: str, purchase: Purchase) -> Request:
@@ -115,19 +116,32 @@ def _shopper(shopper: Mapping[str, Any]) -> dict[str, Any]:
         fields["shopperEmail"] = _within(email, 256, "shopper.email")
     if ip := shopper.get("ip"):
         fields["shopperIP"] = _within(ip, 50, "shopper.ip")
-    address = shopper.get("billing_address") or {}
-    # Adyen refuses a payment that has part of an address, and takes one that has none.
-    if all(address.get(part) for part in ("line1", "city", "postal_code", "country")):
-        fields["billingAddress"] = {
-            "street": address["line1"],
-            "houseNumberOrName": address.get("line2") or "N/A",
-            "city": address["city"],
-            "postalCode": _within(address["postal_code"], 10, "billing_address.postal_code"),
-            "country": address["country"].upper(),
-        }
-        if 0 < len(address.get("state") or "") <= 3:  # It takes a code, never a name.
-            fields["billingAddress"]["stateOrProvince"] = address["state"]
+    if address := _address(shopper.get("billing_address") or {}):
+        fields["billingAddress"] = address
     return fields
+
+
+def _address(address: Mapping[str, str]) -> dict[str, str] | None:
+    """Adyen refuses a payment that has part of an address, and takes one that has none."""
+    if not all(address.get(part) for part in ("line1", "city", "postal_code", "country")):
+        return None
+    country, postal_code = address["country"].upper(), address["postal_code"].strip()
+    if country == "US":
+        if not (zip_code := _ZIP_CODE.fullmatch(postal_code)):
+            return None
+        postal_code = zip_code[1]
+    fields = {
+        "street": address["line1"],
+        "houseNumberOrName": address.get("line2") or "N/A",
+        "city": address["city"],
+        "postalCode": _within(postal_code, 10, "billing_address.postal_code"),
+        "country": country,
+    }
+    # It takes a state's code, never its name.
+    state, needs_state = address.get("state", "").strip().upper(), country in ("CA", "US")
+    if re.fullmatch("[A-Z]{2}" if needs_state else "[A-Z0-9]{1,3}", state):
+        return fields | {"stateOrProvince": state}
+    return None if needs_state else fields
 
 
 def _within(text: str, longest: int, name: str) -> str:

@@ -125,11 +125,29 @@ def test_data_that_is_not_listed_is_refused_without_repeating_a_card_number(data
     assert "4111" not in str(refusal.value)
 
 
-def test_only_a_whole_address_is_sent():
-    address = {"line1": "1 Elm St", "city": "Reno", "postal_code": "89501", "country": "us"}
-    sent = body(shopper={"billing_address": address | {"state": "NV"}, "ip": "127.0.0.1"})
-    assert (sent["billingAddress"]["stateOrProvince"], sent["shopperIP"]) == ("NV", "127.0.0.1")
-    assert "billingAddress" not in body(shopper={"billing_address": {"country": "US"}})
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"state": "NV"}, ("89501", "NV")),
+        ({"state": " nv", "postal_code": "89501-1234"}, ("89501", "NV")),
+        ({"state": "NV", "postal_code": "895011234"}, ("89501", "NV")),
+        ({"country": "CA", "state": "ON", "postal_code": "K1A 0B1"}, ("K1A 0B1", "ON")),
+        ({"country": "AU", "state": "NSW", "postal_code": "2000"}, ("2000", "NSW")),
+        ({"country": "DE", "state": "Bayern"}, ("89501", None)),
+        ({}, None),
+        ({"state": "Nevada"}, None),
+        ({"state": "Nev"}, None),
+        ({"country": "CA", "state": ""}, None),
+        ({"state": "NV", "postal_code": "895"}, None),
+        ({"state": "NV", "city": ""}, None),
+    ],
+)
+def test_only_an_address_that_adyen_takes_is_sent(changes, expected):
+    address = {"line1": "1 Elm St", "city": "Reno", "postal_code": "89501", "country": "US"}
+    sent = body(shopper={"billing_address": address | changes, "ip": "127.0.0.1"})
+    billing = sent.get("billingAddress")
+    assert (billing and (billing["postalCode"], billing.get("stateOrProvince"))) == expected
+    assert sent["shopperIP"] == "127.0.0.1"
 
 
 def test_a_cancel_goes_by_our_reference_only_for_a_day_and_only_for_want_of_theirs():
