@@ -48,15 +48,17 @@ def _flatten(errors: Any, path: str = "") -> Iterator[tuple[str, str]]:
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 
 
-def no_card_number(value: Any) -> None:
-    if any(card_numbers.holds_card_number(text) for text in _texts(value)):
+def no_card_number(value: Any, except_under: str | None = None) -> None:
+    if any(card_numbers.holds_card_number(text) for text in _texts(value, except_under)):
         raise serializers.ValidationError(card_numbers.REFUSAL)
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts(item)
+def _texts(value: Any, except_under: str | None) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [*value, *(item for key, item in value.items() if key != except_under)]
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts(item, except_under)
     else:
         yield str(value)
 

@@ -1,6 +1,7 @@
 """What storefronts may send."""
 
 import re
+from functools import partial
 from typing import Any
 
 from django.core.validators import EmailValidator, RegexValidator, URLValidator
@@ -17,9 +18,13 @@ PROSE: dict[str, Any] = {**OPTIONAL, "allow_blank": True, "validators": [no_card
 
 class PaymentMethodSerializer(Strict):
     provider = Text(30, help_text="`stripe` or `adyen`.")
-    token = Text(**OPTIONAL)  # Only its provider's adapter can tell it from a card number.
+    # Only its provider's adapter can tell a token, here or in `data`, from a card number.
+    token = Text(**OPTIONAL)
     data = Object(  # type: ignore[assignment]
-        32_000, validators=[no_card_number], help_text="What Adyen's Drop-in yields.", **OPTIONAL
+        32_000,
+        validators=[partial(no_card_number, except_under="storedPaymentMethodId")],
+        help_text="What Adyen's Drop-in yields.",
+        **OPTIONAL,
     )
     customer = Text(
         validators=[no_card_number], help_text="The provider's id for the shopper.", **OPTIONAL

@@ -18,6 +18,11 @@ def nested(depth):
     return {"a": nested(depth - 1)} if depth else 1
 
 
+def saved_in_drop_in(token, provider="adyen"):
+    data = {"paymentMethod": {"type": "scheme", "storedPaymentMethodId": token}}
+    return {"provider": provider, "data": data, "customer": "shopper-7"}
+
+
 BAD = [
     (order(amount=49.99), "amount: Must be a whole number"),
     (order(amount=4999.0), "amount: Must be a whole number"),
@@ -55,6 +60,11 @@ BAD = [
     (order(card("adyen", token=PAN)), "payment_methods[0]: token: This looks like a card"),
     (order(card("stripe", customer=PAN)), "payment_methods[0].customer: This looks like a card"),
     (order({"provider": "adyen", "data": {"number": PAN}}), "data: This looks like a card"),
+    (order(saved_in_drop_in(PAN)), "storedPaymentMethodId: This looks like a card"),
+    (order(card("stripe"), saved_in_drop_in(f"4415995487234108 {PAN}")), "This looks like a card"),
+    (order(saved_in_drop_in(int(PAN))), "storedPaymentMethodId must be a string"),
+    (order(saved_in_drop_in(PAN, "stripe")), "Stripe takes a token"),
+    (order(metadata={"storedPaymentMethodId": PAN}), "metadata: This looks like a card"),
     (order(metadata={"note": "my card is 4111 1111 1111 1111"}), "metadata: This looks like"),
     (order(metadata={"n": int(PAN)}), "metadata: This looks like a card"),
     (order(**{PAN: 1}), "[card number]: Unknown field"),
@@ -127,10 +137,11 @@ def test_an_order_reference_may_look_like_a_card_number(shop):
     assert shop.pay(reference=PAN, metadata={"order": PAN}, return_url=url).status_code == 201
 
 
+@pytest.mark.parametrize("in_data", [False, True])
 @pytest.mark.parametrize("token", ["8415995487234109", "4415995487234108"])
-def test_a_token_at_adyen_may_pass_a_cards_checksum(shop, adyen, token):
+def test_a_token_at_adyen_may_pass_a_cards_checksum(shop, adyen, token, in_data):
     assert luhn.is_valid(token)
-    shop.pay(card("adyen", token=token))
+    shop.pay(saved_in_drop_in(token) if in_data else card("adyen", token=token))
     assert adyen.requests() != []
     stored = str([*Attempt.objects.values(), *Exchange.objects.values()])
     assert (token in stored) is not holds_card_number(token)

@@ -85,12 +85,11 @@ def _payment_method(purchase: Purchase) -> dict[str, Any]:
     if method.data is not None:
         fields = browser_data.submission(method.data)
     else:
-        token = _within(method.token, 64, "token")
-        if card_numbers.holds_card_number(token) and not _NUMERIC_TOKEN.fullmatch(token):
-            raise InvalidInput(f"token: {card_numbers.REFUSAL}")
-        fields = {"paymentMethod": {"type": "scheme", "storedPaymentMethodId": token}}
+        fields = {"paymentMethod": {"type": "scheme", "storedPaymentMethodId": method.token}}
 
-    stored = "storedPaymentMethodId" in fields["paymentMethod"]
+    token = fields["paymentMethod"].get("storedPaymentMethodId")
+    if stored := token is not None:
+        _check_token(token, "token" if method.token else "storedPaymentMethodId")
     saving = (fields.pop("storePaymentMethod", False) or method.save) and not stored
     if saving and not method.customer:
         raise InvalidInput("Saving a card at Adyen needs a customer.")
@@ -108,6 +107,12 @@ def _payment_method(purchase: Purchase) -> dict[str, Any]:
         fields.setdefault("channel", "Web")
         fields["authenticationData"] = {"threeDSRequestData": {"nativeThreeDS": "preferred"}}
     return fields
+
+
+def _check_token(token: str, name: str) -> None:
+    _within(token, 64, name)
+    if card_numbers.holds_card_number(token) and not _NUMERIC_TOKEN.fullmatch(token):
+        raise InvalidInput(f"{name}: {card_numbers.REFUSAL}")
 
 
 def _shopper(shopper: Mapping[str, Any]) -> dict[str, Any]:
