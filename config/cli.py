@@ -7,12 +7,15 @@ from importlib import import_module
 REQUIRED_SETTINGS = ("DATABASE_URL", "REDIS_URL", "SECRET_KEY", "PUBLIC_URL")
 PROVIDER_KEYS = {"stripe": "STRIPE_SECRET_KEY", "adyen": "ADYEN_API_KEY"}
 LOCAL_COMMANDS = ("demo", "dev", "local", "chaos")
+# Run in an incident, their success in the sandbox would be taken for the deployment's.
+INCIDENT_COMMANDS = ("pause", "resume", "doctor", "revoke_key")
 
 
 def main() -> None:
     args = sys.argv[1:]
-    named_local = bool(args) and args[0] in LOCAL_COMMANDS
-    if named_local or not _looks_like_a_deployment():
+    command = args[0] if args else "help"
+    named_local = command in LOCAL_COMMANDS
+    if named_local or not (command in INCIDENT_COMMANDS or _looks_like_a_deployment()):
         from sandbox import cli  # Only here: a deployment never loads the sandbox.
 
         if not named_local:
@@ -21,7 +24,7 @@ def main() -> None:
     if missing := [name for name in REQUIRED_SETTINGS if not os.environ.get(name)]:
         sys.exit(
             f"chargeonce: set {', '.join(missing)} in the environment, "
-            "or use the sandbox: chargeonce local COMMAND"
+            f"or use the sandbox: chargeonce local {command}"
         )
     manage(args)
 
