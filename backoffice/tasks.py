@@ -6,6 +6,7 @@ from django.db import connection
 
 from backoffice import digest, totals
 from backoffice.models import Heartbeat
+from payments.lanes import one_at_a_time
 
 
 @shared_task
@@ -23,6 +24,7 @@ def _beat_is_alive(**_: Any) -> None:
 
 
 @shared_task
+@one_at_a_time
 def count_days() -> None:
     totals.refresh()
 

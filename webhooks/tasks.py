@@ -1,40 +1,35 @@
-import threading
 import time
 
 from celery import shared_task
 
 from payments import polling
+from payments.lanes import one_at_a_time
 from webhooks import deliveries, feed, inbox, nudges
 
 # A worker that is asked to stop waits for its tasks, so a long backlog is drained in turns.
 TURN_SECONDS = 3
 
-# More threads would be no faster, and would take the connections that polling and deliveries need.
-_draining = threading.Lock()
-
 
 @shared_task
 def process_inbox() -> None:
-    if not _draining.acquire(blocking=False):
-        return
-    try:
-        finished = _drain(until=time.monotonic() + TURN_SECONDS)
-    finally:
-        _draining.release()
-    if not finished:
+    if _drain_for_a_turn():
         nudges.inbox()
 
 
-def _drain(*, until: float) -> bool:
+@one_at_a_time
+def _drain_for_a_turn() -> bool:
+    """Says whether more may be waiting."""
+    until = time.monotonic() + TURN_SECONDS
     for batch in inbox.batches():
         for provider in batch.due_providers:
             polling.lane(provider).wake()
         if time.monotonic() > until:
-            return False
-    return True
+            return True
+    return False
 
 
 @shared_task
+@one_at_a_time
 def deliver() -> None:
     feed.publish_all()
     for storefront_id in deliveries.storefronts_due():
