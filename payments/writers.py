@@ -8,7 +8,7 @@ one decides nothing, and every `migrate` makes it afresh from the models.
 from collections.abc import Iterable
 from typing import Any
 
-from django.db import connections, models
+from django.db import connections, models, transaction
 
 from payments.models import (
     Attempt,
@@ -30,6 +30,12 @@ _FUNCTION = """
     CREATE OR REPLACE FUNCTION payments_write({parameters}) RETURNS void LANGUAGE plpgsql
     AS $$ BEGIN {steps} END $$
 """
+# With other parameters, the new function would stand beside the old and make calls ambiguous. With
+# the same, it is replaced in place, which disturbs no call under way.
+_OUTDATED = """
+    SELECT oid::regprocedure::text FROM pg_proc
+    WHERE proname = 'payments_write' AND pg_function_is_visible(oid) AND proargnames <> %s::text[]
+"""
 _STEP = """
     IF {rows} IS NOT NULL THEN
         INSERT INTO {table} ({columns})
@@ -46,8 +52,12 @@ def statement(written: Iterable[type[models.Model]]) -> str:
 
 def install(using: str, **kwargs: Any) -> None:
     written = (*CHANGING, *ONLY_ADDED)
-    parameters = ", ".join(f"{_parameter(model)} json = NULL" for model in written)
-    with connections[using].cursor() as cursor:
+    names = [_parameter(model) for model in written]
+    parameters = ", ".join(f"{name} json = NULL" for name in names)
+    with transaction.atomic(using), connections[using].cursor() as cursor:
+        cursor.execute(_OUTDATED, [names])
+        for (signature,) in cursor.fetchall():
+            cursor.execute(f"DROP FUNCTION {signature}")
         cursor.execute(_FUNCTION.format(parameters=parameters, steps="".join(map(_step, written))))
 
 
