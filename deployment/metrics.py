@@ -28,6 +28,8 @@ CALL_WINDOW = timedelta(minutes=5)
 # On a busy system the window is cut short at this many calls, to keep a scrape cheap.
 MOST_CALLS = 10_000
 QUANTILES = (0.5, 0.95, 0.99)
+# A decline (402) is everyday business. A refused key (401, 403) or a rate limit (429) is not.
+COUNTED_APART = (401, 402, 403, 429)
 
 
 @require_safe
@@ -68,13 +70,23 @@ def _backlogs() -> Iterator[Metric]:
     ages = {what: _age(rows, "created_at") for what, rows in unknown.items()}
     yield _gauge("oldest_unknown_seconds", "Age of the oldest unknown outcome.", ["call"], ages)
     now = timezone.now()
+    deliverable = Delivery.objects.exclude(storefront__webhook_url="")
     queues: dict[str, QuerySet[Any]] = {
         "payments": Payment.objects.all(),
         "webhooks": WebhookEvent.objects.all(),
-        "deliveries": Delivery.objects.all(),
+        "deliveries": deliverable,
     }
     lags = {name: _age(rows.filter(due_at__lte=now), "due_at") for name, rows in queues.items()}
     yield _gauge("backlog_age_seconds", "How overdue the oldest waiting work is.", ["queue"], lags)
+    # A delivery that fails is not overdue: it waits for its next try.
+    waited = _age(deliverable.filter(due_at__isnull=False), "queued_at")
+    yield _gauge("oldest_undelivered_seconds", "Age of the oldest open delivery.", [], {(): waited})
+
+
+def _outcome(status: int | None) -> str:
+    if not status:
+        return "no_answer"
+    return str(status) if status in COUNTED_APART else f"{status // 100}xx"
 
 
 def _provider_calls() -> Iterator[Metric]:
@@ -86,7 +98,7 @@ def _provider_calls() -> Iterator[Metric]:
         "provider", "status", "duration_ms", "started_at"
     ):
         if at >= since:
-            outcomes[name, f"{status // 100}xx" if status else "no_answer"] += 1
+            outcomes[name, _outcome(status)] += 1
             durations[name].append(ms / 1000)
     yield _gauge(
         "provider_calls", "Calls in the last 5 minutes.", ["provider", "outcome"], dict(outcomes)

@@ -18,6 +18,10 @@ groups:
         for: 5m
         annotations:
           summary: "Work on {{ $labels.queue }} is more than two minutes overdue."
+      - alert: DeliveriesFailing
+        expr: chargeonce_oldest_undelivered_seconds > 3600
+        annotations:
+          summary: "An event has not reached its storefront for an hour."
       - alert: UnknownsNotSettling
         expr: chargeonce_oldest_unknown_seconds > 900
         annotations:
@@ -30,15 +34,19 @@ groups:
         for: 2m
         annotations:
           summary: "A fifth of the calls to {{ $labels.provider }} get no clear answer."
-      # Declines can be 4xx too, hence the high share.
+      # Some other 4xx are everyday, such as a bad token, hence their high share.
       - alert: ProviderRefusing
         expr: |
+          sum by (provider) (chargeonce_provider_calls{outcome=~"401|403|429"})
+            / sum by (provider) (chargeonce_provider_calls) > 0.2
+          and sum by (provider) (chargeonce_provider_calls) >= 5
+          or
           sum by (provider) (chargeonce_provider_calls{outcome="4xx"})
             / sum by (provider) (chargeonce_provider_calls) > 0.8
           and sum by (provider) (chargeonce_provider_calls) >= 20
         for: 2m
         annotations:
-          summary: "{{ $labels.provider }} refuses nearly every call. Its key may have been revoked."
+          summary: "{{ $labels.provider }} refuses our key, our rate or nearly every request."
       - alert: LeftPaused
         expr: chargeonce_paused == 1
         for: 1h
