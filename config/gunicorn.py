@@ -2,7 +2,6 @@
 
 import gc
 import math
-from importlib import import_module
 
 from config import env, settings
 
@@ -14,6 +13,8 @@ worker_class = "gthread"
 threads = settings.WEB_THREADS
 preload_app = True
 keepalive = 75
+# Signals do all that we need, and every Gunicorn of a user would claim one socket in its home.
+control_socket_disable = True
 # On SIGTERM, a request may have just begun its last provider call.
 graceful_timeout = math.ceil(4 * settings.PROVIDER_TIMEOUT.total_seconds())
 
@@ -25,6 +26,5 @@ def on_starting(server: object) -> None:
 
 
 def when_ready(server: object) -> None:
-    """Before the fork, so that workers share all the code and their collector never scans it."""
-    import_module(settings.ROOT_URLCONF)
+    """Before the fork, so that the workers' collector never scans the code that they share."""
     gc.freeze()

@@ -121,8 +121,6 @@ class Stack:
             raise StackError(f"Port {port} is in use. Set PORT to another.")
         env = {**(env or {}), "PORT": str(port)}
         web = self._application(Web, "web", env, is_ready=partial(_is_healthy, port))
-        # Every Gunicorn of this user would otherwise claim the same socket in the home folder.
-        web.command = [*web.command, "--no-control-socket"]
         web.url = http_url(port)
         web.start(wait=wait)
         return web

@@ -36,7 +36,7 @@ def test_honcho_serves_it_and_sigterm_finishes_calls_in_flight(stack, production
         honcho = subprocess.Popen(
             ["honcho", "--env", os.devnull, "start"],
             cwd=ROOT,
-            env=stack.env | production,
+            env=stack.env | production | dict.fromkeys(("HOME", "XDG_RUNTIME_DIR"), str(tmp_path)),
             stdout=output,
             stderr=output,
         )
@@ -65,6 +65,7 @@ def test_honcho_serves_it_and_sigterm_finishes_calls_in_flight(stack, production
             return not stack.manage("doctor", env=production, check=False).returncode
 
         assert wait_for(healthy, 90), stack.manage("doctor", env=production, check=False).stdout
+        assert not any(path.is_socket() for path in tmp_path.rglob("*"))
         stripe.script("authorize", "reply_slow", seconds=1)
         answer, _ = at_once(pay, terminate_mid_call)
         assert (answer.status_code, charged(stripe)) == (201, [10_000])
