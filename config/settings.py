@@ -1,5 +1,6 @@
 """Settings come from the environment, and the defaults are production's."""
 
+import ssl
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
@@ -160,7 +161,16 @@ DATABASES["default"] |= {
     "ENGINE": "config.database",
     "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
 }
-DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
+# Otherwise the kernel waits minutes or hours for a host that has vanished, as in a failover.
+_NETWORK_LIMITS = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 30_000,  # Milliseconds.
+    # While a query runs, only these probes tell a slow server from a lost one.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+}
+DATABASES["default"]["OPTIONS"] = _NETWORK_LIMITS | DATABASES["default"].get("OPTIONS", {})
+DATABASES["default"]["OPTIONS"]["pool"] = {
     "min_size": 1,
     # Then the next request tries afresh. The pool's own backoff would outlast an outage by minutes.
     "reconnect_timeout": 2,
@@ -236,6 +246,10 @@ SILENCED_SYSTEM_CHECKS = ["admin.E408", "admin.E409", "admin.E410", "axes.W002",
 # argument that matters, a result or a second delivery.
 
 CELERY_BROKER_URL = REDIS_URL
+if urlsplit(REDIS_URL).scheme == "rediss":
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # Celery would accept any.
+# Under the default names, we would take and purge the tasks of an application that shares Redis.
+CELERY_TASK_DEFAULT_QUEUE = CELERY_CONTROL_EXCHANGE = "chargeonce"
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_BROKER_TRANSPORT_OPTIONS = {
