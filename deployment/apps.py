@@ -1,6 +1,7 @@
 from typing import Any
 from weakref import WeakSet
 
+from celery.signals import worker_init
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 
@@ -18,8 +19,15 @@ def limit_idle_transactions(connection: Any, **kwargs: Any) -> None:
         _limited.add(session)
 
 
+def refuse_an_unfit_worker(**kwargs: Any) -> None:
+    from deployment import startup  # It needs the models, which load after this file.
+
+    startup.refuse_if_unfit()
+
+
 class DeploymentConfig(AppConfig):
     name = "deployment"
 
     def ready(self) -> None:
         connection_created.connect(limit_idle_transactions)
+        worker_init.connect(refuse_an_unfit_worker)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-import redis
 from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
@@ -13,10 +12,10 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from backoffice.models import Heartbeat
+from config.celery import app
 from payments import mode, providers
 from payments.models import Pause, Payment
 
-REDIS_SECONDS = 3
 Check = Callable[[], str | None]
 
 
@@ -30,7 +29,7 @@ def examine() -> Iterator[Finding]:
     yield _run("redis", _redis)
     yield (database := _run("database", _database))
     if not database.fault:
-        yield (migrations := _run("migrations", _migrations))
+        yield (migrations := _run("migrations", unapplied_migrations))
         if not migrations.fault:
             yield _run("live or test", mode.require_one_mode)
             yield _run("open payments", _stranded)
@@ -44,7 +43,7 @@ def examine() -> Iterator[Finding]:
 def _run(name: str, check: Check) -> Finding:
     try:
         return Finding(name, check())
-    except (ImproperlyConfigured, DatabaseError, redis.RedisError) as error:
+    except (ImproperlyConfigured, DatabaseError) as error:
         return Finding(name, str(error))
 
 
@@ -56,10 +55,13 @@ def _settings() -> str | None:
     return "\n".join(faults) or None
 
 
-def _redis() -> None:
-    timeouts = {"socket_timeout": REDIS_SECONDS, "socket_connect_timeout": REDIS_SECONDS}
-    with redis.Redis.from_url(settings.REDIS_URL, **timeouts) as client:
-        client.ping()
+def _redis() -> str | None:
+    try:
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+    except Exception as error:  # A URL that Celery cannot use raises all sorts.
+        return f"{type(error).__name__}: {error}"
+    return None
 
 
 def _database() -> str | None:
@@ -71,10 +73,11 @@ def _database() -> str | None:
     return None
 
 
-def _migrations() -> str | None:
+def unapplied_migrations() -> str | None:
+    """A database that is ahead of the code, as in a rolling upgrade, has none."""
     executor = MigrationExecutor(connection)
     waiting = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    return f"{len(waiting)} not applied. Run `chargeonce migrate`." if waiting else None
+    return f"Migrations not applied: {len(waiting)}. Run `chargeonce migrate`." if waiting else None
 
 
 def _stranded() -> str | None:
@@ -93,7 +96,7 @@ def _heartbeat(process: str) -> str | None:
     if beat is None:
         return "It has never been heard from."
     silence = timezone.now() - beat.seen_at
-    return f"Silent for {silence.total_seconds():.0f} s." if silence > beat.SILENT_AFTER else None
+    return None if beat.is_fresh else f"Silent for {silence.total_seconds():.0f} s."
 
 
 def _credentials(name: str) -> str | None:

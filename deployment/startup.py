@@ -7,6 +7,7 @@ import time
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, ProgrammingError, connection
 
+from deployment import doctor
 from payments import mode, providers
 
 log = logging.getLogger(__name__)
@@ -25,9 +26,11 @@ def refuse_if_unfit() -> None:
 def _check_database() -> None:
     while True:
         try:
+            if fault := doctor.unapplied_migrations():
+                raise ImproperlyConfigured(fault)
             return mode.require_one_mode()
-        except ProgrammingError:
-            raise ImproperlyConfigured("Run `chargeonce migrate` first.") from None
+        except ProgrammingError as error:
+            raise ImproperlyConfigured(f"The database cannot be read: {error}") from None
         except OperationalError as error:
             log.warning("Waiting for the database: %s", error)
             time.sleep(RETRY_SECONDS)

@@ -27,11 +27,11 @@ def test_a_healthy_system_is_told_where_to_send_webhooks(healthy, settings):
     assert "payment_intent.succeeded" in output.getvalue()
 
 
-def test_each_fault_is_named(healthy, simulators, clock, settings):
+def test_each_fault_is_named(healthy, simulators, clock, monkeypatch):
     clock.shift(timedelta(minutes=5))
     Heartbeat.record("beat")
     simulators["stripe"].script("any", "unauthorized")
-    settings.REDIS_URL = "unix:///dev/null/unused"
+    monkeypatch.setenv("CELERY_BROKER_URL", "redis+socket:///dev/null/unused")
     call_command("pause", "adyen", reason="An incident", stdout=io.StringIO())
 
     assert faults().keys() == {"redis", "pauses", "worker", "stripe credentials"}
