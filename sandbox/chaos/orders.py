@@ -5,8 +5,8 @@ from random import Random
 from typing import TypeVar
 
 from sandbox.chaos import odds
-from sandbox.chaos.judge import STORED_ERROR
 from sandbox.chaos.record import Document
+from sandbox.chaos.rules.endings import STORED_ERROR
 from sandbox.simulators.faults import TOKEN_SEPARATOR
 
 T = TypeVar("T")

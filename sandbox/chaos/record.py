@@ -13,6 +13,9 @@ from sandbox.simulators.books import Entry
 
 Document = dict[str, Any]
 
+PAID, NOT_CHARGED = ("captured", "refunded"), ("failed", "canceled")
+OPEN = ("pending", "unknown")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Exchange:
@@ -57,6 +60,9 @@ class Dossier:
     delivered: list[Document] = field(default_factory=list)
     # The kind of each open mismatch.
     staff_queue: list[str] = field(default_factory=list)
+
+    def entry_of(self, payment: Document) -> Entry | None:
+        return next((e for e in self.books if e["id"] == payment["provider_reference"]), None)
 
     def history(self) -> Iterator[str]:
         for key, request in {each.key: each.request for each in self.exchanges}.items():
