@@ -86,15 +86,21 @@ class Id(serializers.CharField):
         return str(data)
 
 
-class Amount(serializers.IntegerField):
-    def __init__(self, **kwargs: Any) -> None:
-        kwargs.setdefault("help_text", "In the currency's ISO 4217 minor units: 4999 is 49.99 EUR.")
-        super().__init__(min_value=1, max_value=MAX_AMOUNT, **kwargs)
+class Whole(serializers.IntegerField):
+    refusal = "Must be a whole number."
 
     def to_internal_value(self, data: Any) -> int:
         if type(data) is not int:
-            raise serializers.ValidationError("Must be a whole number of minor units, like 4999.")
+            raise serializers.ValidationError(self.refusal)
         return data
+
+
+class Amount(Whole):
+    refusal = "Must be a whole number of minor units, like 4999."
+
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs.setdefault("help_text", "In the currency's ISO 4217 minor units: 4999 is 49.99 EUR.")
+        super().__init__(min_value=1, max_value=MAX_AMOUNT, **kwargs)
 
 
 class Flag(serializers.BooleanField):

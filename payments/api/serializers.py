@@ -7,7 +7,17 @@ from typing import Any
 from django.core.validators import EmailValidator, RegexValidator, URLValidator
 from rest_framework import serializers
 
-from payments.api.fields import OPTIONAL, Amount, Flag, Id, Object, Strict, Text, no_card_number
+from payments.api.fields import (
+    OPTIONAL,
+    Amount,
+    Flag,
+    Id,
+    Object,
+    Strict,
+    Text,
+    Whole,
+    no_card_number,
+)
 from payments.models import Payment
 from payments.money import EXPONENTS
 
@@ -48,10 +58,32 @@ class AddressSerializer(Strict):
     )
 
 
+class BrowserSerializer(Strict):
+    """For 3-D Secure at Adyen. A web page gives every field; an app, only the two headers."""
+
+    accept_header = Text(2048, validators=[no_card_number])
+    user_agent = Text(2048, validators=[no_card_number])
+    language = Text(35, validators=[no_card_number], **OPTIONAL)
+    color_depth = Whole(min_value=1, max_value=48, **OPTIONAL)
+    screen_height = Whole(min_value=0, max_value=999_999, **OPTIONAL)
+    screen_width = Whole(min_value=0, max_value=999_999, **OPTIONAL)
+    time_zone_offset = Whole(
+        min_value=-1440, max_value=1440, help_text="Minutes behind UTC.", **OPTIONAL
+    )
+    java_enabled = Flag(**OPTIONAL)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        missing = sorted(self.fields.keys() - attrs.keys())
+        if missing and attrs.keys() != {"accept_header", "user_agent"}:
+            raise serializers.ValidationError(f"A web page must also give {', '.join(missing)}.")
+        return attrs
+
+
 class ShopperSerializer(Strict):
     email = Text(254, validators=[EmailValidator(), no_card_number], **OPTIONAL)
     ip = serializers.IPAddressField(**OPTIONAL)
     billing_address = AddressSerializer(**OPTIONAL)
+    browser = BrowserSerializer(**OPTIONAL)
 
 
 class NewPaymentSerializer(Strict):

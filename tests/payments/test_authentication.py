@@ -61,6 +61,26 @@ def test_a_return_url_decides_the_action_for_a_confirmation_token(shop, stripe, 
     assert shop.do("continue", payment, details=stripe.authenticate("order-1")).status_code == 201
 
 
+def test_a_saved_card_at_adyen_is_challenged_in_the_browser_that_the_shop_describes(shop, adyen):
+    browser = {"accept_header": "text/html", "user_agent": "Firefox", "language": "nl-NL"}
+    browser |= {"color_depth": 24, "screen_height": 900, "screen_width": 1440}
+    browser |= {"time_zone_offset": 0, "java_enabled": False}
+    response = shop.pay(card("adyen", "3ds"), return_url=RETURN_URL, shopper={"browser": browser})
+    assert response.json()["next_action"]["type"] == "redirect"
+    sent = adyen.requests()[0]["body"]
+    assert (sent["channel"], sent["origin"]) == ("Web", "https://shop.example")
+    assert sent["browserInfo"] == {
+        "acceptHeader": "text/html",
+        "userAgent": "Firefox",
+        "language": "nl-NL",
+        "colorDepth": 24,
+        "screenHeight": 900,
+        "screenWidth": 1440,
+        "timeZoneOffset": 0,
+        "javaEnabled": False,
+    }
+
+
 def test_coming_back_without_authenticating_proves_nothing(shop, stripe):
     payment = shop.pay(card("stripe", "3ds"), return_url=RETURN_URL).json()
     back = shop.do("continue", payment, details={"redirect_status": "succeeded"})

@@ -12,6 +12,7 @@ from payments.models import Attempt, Exchange, IdempotencyKey, Payment
 from tests.harness import card, order
 
 PAN = "4111111111111111"
+APP = {"accept_header": "*/*", "user_agent": "Shop/2"}
 
 
 def nested(depth):
@@ -50,6 +51,11 @@ BAD = [
     (order(return_url="javascript:alert(1)"), "return_url: Enter a valid URL"),
     (order(shopper={"email": "nobody"}), "shopper.email: Enter a valid"),
     (order(shopper={"ip": 7}), "shopper.ip: Enter a valid"),
+    (order(shopper={"browser": {}}), "shopper.browser.user_agent: This field is required"),
+    (order(shopper={"browser": APP | {"language": "nl"}}), "must also give color_depth"),
+    (order(shopper={"browser": APP | {"color_depth": "24"}}), "color_depth: Must be a whole"),
+    (order(shopper={"browser": APP | {"cookie": "a"}}), "browser.cookie: Unknown field"),
+    (order(shopper={"browser": APP | {"user_agent": PAN}}), "user_agent: This looks like a card"),
     (order(payment_methods=[]), "payment_methods: Ensure this field has at least 1"),
     (order(*[card("stripe")] * 6), "payment_methods: Ensure this field has no more than 5"),
     (order("stripe"), "payment_methods[0]: Invalid data"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, assert_never
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import orjson
 from django.conf import settings
@@ -23,6 +23,16 @@ TECHNICAL_CANCEL_WINDOW = timedelta(hours=24)
 # digits 3 to 12 are the Unix time at which it was issued, which tells it from most cards.
 _NUMERIC_TOKEN = re.compile(r"\d\d1[3-9]\d{12}")
 _ZIP_CODE = re.compile(r"([0-9]{5})(?:[ -]?[0-9]{4})?")
+_BROWSER_INFO = {
+    "accept_header": "acceptHeader",
+    "user_agent": "userAgent",
+    "language": "language",
+    "color_depth": "colorDepth",
+    "screen_height": "screenHeight",
+    "screen_width": "screenWidth",
+    "time_zone_offset": "timeZoneOffset",
+    "java_enabled": "javaEnabled",
+}
 
 
 def authorization(base: str, account: str, purchase: Purchase) -> Request:
@@ -30,7 +40,8 @@ def authorization(base: str, account: str, purchase: Purchase) -> Request:
     return_url = purchase.return_url or f"{settings.PUBLIC_URL}/"
     body = {
         **_shopper(purchase.shopper),
-        **_payment_method(purchase),
+        **_browser(purchase),
+        **_payment_method(purchase),  # Last, so that what Drop-in collected wins.
         "merchantAccount": account,
         "reference": purchase.attempt_id,
         "merchantOrderReference": purchase.order_reference,
@@ -123,6 +134,19 @@ def _shopper(shopper: Mapping[str, Any]) -> dict[str, Any]:
         fields["shopperIP"] = _within(ip, 50, "shopper.ip")
     if address := _address(shopper.get("billing_address") or {}):
         fields["billingAddress"] = address
+    return fields
+
+
+def _browser(purchase: Purchase) -> dict[str, Any]:
+    browser = purchase.shopper.get("browser")
+    if not browser or purchase.off_session:
+        return {}
+    fields = {"browserInfo": {_BROWSER_INFO[name]: value for name, value in browser.items()}}
+    # A web page, unlike an app, must also give its origin, in up to 80 characters.
+    url = urlsplit(purchase.return_url)
+    origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+    if browser.keys() == _BROWSER_INFO.keys() and url.netloc and len(origin) <= 80:
+        return fields | {"channel": "Web", "origin": origin}
     return fields
 
 

@@ -95,6 +95,13 @@ def test_each_kind_of_card_in_drop_in_is_sent_on_and_kept_without_its_secrets(da
     assert "secret" not in request.masked_body
 
 
+def test_the_shops_account_of_the_browser_yields_to_drop_in_and_needs_a_shopper_present():
+    shopper = {"browser": {"accept_header": "*/*", "user_agent": "Shop/2"}}
+    assert body(shopper=shopper)["browserInfo"] == {"acceptHeader": "*/*", "userAgent": "Shop/2"}
+    assert body(shopper=shopper, data=DROP_IN)["browserInfo"] == DROP_IN["browserInfo"]
+    assert "browserInfo" not in body(shopper=shopper, off_session=True)
+
+
 def test_the_payment_method_alone_will_do_and_gets_a_redirect():
     assert body(data=CARD)["paymentMethod"] == CARD
     assert "authenticationData" not in body(data=CARD)
