@@ -29,6 +29,14 @@ class PartEntry(TypedDict):
     status: str
 
 
+class Silence(TypedDict):
+    """A capture or refund that was not carried out, of which the provider will never say so."""
+
+    call: str
+    reference: str | None
+    cause: Literal["stored_error", "refusal_dropped"]
+
+
 class Entry(TypedDict):
     id: str
     reference: str | None
@@ -42,6 +50,7 @@ class Entry(TypedDict):
     refunded: int
     refunds: list[PartEntry]
     disputes: list[PartEntry]
+    silences: list[Silence]
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -79,6 +88,7 @@ class Payment:
     captured: int = 0
     refunds: tuple[Part, ...] = ()
     disputes: tuple[Part, ...] = ()
+    silences: tuple[Silence, ...] = ()
 
     @property
     def held(self) -> int:
@@ -114,6 +124,7 @@ class Payment:
             refunded=self.refunded,
             refunds=[refund.entry() for refund in self.refunds],
             disputes=[dispute.entry() for dispute in self.disputes],
+            silences=list(self.silences),
         )
 
 

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from functools import partial
 from typing import Any, TypedDict
 
+from sandbox.simulators import silences
 from sandbox.simulators.faults import Fault, Mishap
 from sandbox.simulators.idempotency import Answer, Call
 from sandbox.simulators.provider import Api, Trouble
@@ -86,6 +87,8 @@ class Gateway:
                 self._run(call)
             elif mishap.fault is Fault.ERROR_COMPLETED_LATER:
                 self.account.later(mishap.seconds, partial(self._run, call))
+            elif payment := self.account.books.payments.by_id.get(call.subject or ""):
+                silences.note_stored_error(payment, call)
         return error
 
     def _claim(self, call: Call) -> Answer | None:

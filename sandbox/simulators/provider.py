@@ -7,6 +7,7 @@ from collections.abc import Callable
 from random import Random
 from typing import ClassVar, Generic, Literal
 
+from sandbox.simulators import silences
 from sandbox.simulators.books import Books, P, Part
 from sandbox.simulators.faults import Fault, FaultPlan
 from sandbox.simulators.idempotency import Answer, Call, Keys
@@ -82,6 +83,8 @@ class Account(ABC, Generic[P]):
             self.faults.struck[mishap.fault] += 1
             if payment and mishap.fault is Fault.WEBHOOK_FORGED:
                 self.outbox.add(Webhook(self.forgery(payment), forged=True))
+            elif payment and mishap.fault is Fault.WEBHOOK_DROPPED:
+                silences.note_dropped_webhook(payment, event, render)
         self.outbox.send(payment.id if payment else event, render, mishap)
 
     def challenge_url(self, payment: P) -> str:
