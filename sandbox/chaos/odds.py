@@ -45,9 +45,10 @@ _AT_BOTH = _ON_ANY_CALL | _ON_SOME_CALLS | _ON_WEBHOOKS
 RATES = {"stripe": _AT_BOTH | {"capture:error_before": 0.01}, "adyen": _AT_BOTH}
 
 # A stored 500 with no effect on a refund, or on a manual capture at Adyen, can only end with staff.
-# These are shares of the orders, chosen up front so that the judge can excuse no other.
+# These are shares of the orders, and are spelled in the token, since Adyen cannot tell a manual
+# capture from an automatic one.
 STORED_REFUND_ERRORS = 0.001
-STORED_CAPTURE_ERRORS = 0.003
+STORED_CAPTURE_ERRORS = {"automatic": 0.01, "manual": 0.003}
 
 # Providers promise to keep keys for a day or more. Nothing could defend a refund if they did not.
 KEYS_FORGOTTEN = ("authorize", "capture", "cancel")

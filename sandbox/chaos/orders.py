@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from sandbox.chaos import odds
 from sandbox.chaos.record import Document
-from sandbox.chaos.rules.endings import STORED_ERROR
 from sandbox.simulators.faults import TOKEN_SEPARATOR
 
 T = TypeVar("T")
@@ -74,15 +73,15 @@ class Order:
 def order(seed: int, number: int) -> Order:
     chance = Random(f"{seed}/{number}")
     reference = f"order-{seed}-{number}"
-    purchase = {
+    purchase: Document = {
         "reference": reference,
         "amount": chance.randrange(500, 50_000),
         "currency": _pick(chance, {"EUR": 6, "USD": 3, "JPY": 1}),
-        "capture": _pick(chance, {"automatic": 85, "manual": 15}),
+        "capture": (capture := _pick(chance, {"automatic": 85, "manual": 15})),
         "return_url": RETURN_URL,
     }
-    first = purchase | {"payment_methods": _methods(chance, _pick(chance, FIRST_CARDS))}
-    second = purchase | {"payment_methods": _methods(chance, "good")}
+    first = purchase | {"payment_methods": _methods(chance, _pick(chance, FIRST_CARDS), capture)}
+    second = purchase | {"payment_methods": _methods(chance, "good", capture)}
     reloads = _pick(chance, {0: 80, 1: 15, 2: 5})
     return Order(
         reference=reference,
@@ -97,14 +96,14 @@ def order(seed: int, number: int) -> Order:
     )
 
 
-def _methods(chance: Random, first_card: str) -> list[Document]:
+def _methods(chance: Random, first_card: str, capture: str) -> list[Document]:
     methods = []
     for provider, card in zip(_pick(chance, ROUTES), (first_card, "good"), strict=False):
         words = [CARDS[provider][card]]
         if chance.random() < odds.STORED_REFUND_ERRORS:
-            words.append(STORED_ERROR["refund"])
-        elif provider == "adyen" and chance.random() < odds.STORED_CAPTURE_ERRORS:
-            words.append(STORED_ERROR["capture"])
+            words.append("refund_error_before")
+        elif provider == "adyen" and chance.random() < odds.STORED_CAPTURE_ERRORS[capture]:
+            words.append("capture_error_before")
         customer = {"customer": "shopper-1"} if provider == "adyen" else {}
         methods.append({"provider": provider, "token": TOKEN_SEPARATOR.join(words), **customer})
     return methods
