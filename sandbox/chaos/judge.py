@@ -61,6 +61,7 @@ RULES: list[tuple[Offence, Callable[[Dossier], Iterator[str]]]] = [
     (Offence.DOUBLE_REFUND, money.refunds_within_capture),
     (Offence.LOST, answers.told_the_truth),
     (Offence.LOST, answers.refused_captures_took_nothing),
+    (Offence.LOST, money.moved_as_asked),
     (Offence.LOST, money.books_agree),
     (Offence.HOLD_LEFT_OPEN, money.holds_released),
     (Offence.ANSWER_CHANGED, answers.answers_stand),

@@ -183,8 +183,8 @@ class Histories(RuleBasedStateMachine):
 
     def is_excused(self, violation):
         """What may no longer be resent is left to staff. Had it moved money, that would be lost."""
-        is_with_staff = violation.offence is Offence.STUCK and violation.dossier.staff_queue
-        return self.had_outage and is_with_staff
+        is_with_staff = "unknown_outcome" in violation.dossier.staff_queue
+        return self.had_outage and violation.offence is Offence.STUCK and is_with_staff
 
 
 def test_no_history_breaks_a_promise(workers, monkeypatch):

@@ -1,12 +1,8 @@
 """What is left open, and what is left to staff."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from sandbox.chaos.record import NOT_CHARGED, OPEN, PAID, Document, Dossier
-
-# A token that holds one of these makes the provider store a 500 for that call, and do nothing.
-STORED_ERROR = {"capture": "capture_error_before", "refund": "refund_error_before"}
 
 
 def ended_if_knowable(dossier: Dossier) -> Iterator[str]:
@@ -21,7 +17,7 @@ def ended_if_knowable(dossier: Dossier) -> Iterator[str]:
 
 def unknowable_is_with_staff(dossier: Dossier) -> Iterator[str]:
     for document in still_open(dossier):
-        if _is_unknowable(dossier, document) and not dossier.staff_queue:
+        if _is_unknowable(dossier, document) and "unknown_outcome" not in dossier.staff_queue:
             yield f"{document['id']} is still {document['status']}, and is not in the staff queue"
 
 
@@ -31,24 +27,28 @@ def still_open(dossier: Dossier) -> Iterator[Document]:
 
 
 def _is_unknowable(dossier: Dossier, document: Document) -> bool:
-    """A capture or refund that never happened, of which the provider will never say so: it stored
-    a 500 for it, or it has no lookup and the webhook with its refusal was dropped."""
-    payment = next(
-        p for p in dossier.payments if p["id"] in (document.get("payment"), document["id"])
-    )
-    entry = dossier.entry_of(payment)
-    if entry is None:
+    """A capture or refund that never happened, and that the provider lists among its silences."""
+    if "payment" in document:
+        return _is_silent_refund(dossier, document)
+    return _is_silent_capture(dossier, document)
+
+
+def _is_silent_refund(dossier: Dossier, refund: Document) -> bool:
+    made = {each["reference"] for entry in dossier.books for each in entry["refunds"]}
+    silent = {each["reference"] for entry in dossier.books for each in entry["silences"]}
+    return refund["id"] in silent - made
+
+
+def _is_silent_capture(dossier: Dossier, payment: Document) -> bool:
+    """The API does not name a capture, so its status must go with the cause of the silence."""
+    entry, capture = dossier.entry_of(payment), payment["capture"]
+    if entry is None or not entry["held"] or payment["provider"] != "adyen":  # Stripe can be asked.
         return False
-    is_adyen = payment["provider"] == "adyen"
-    if document is payment:
-        call, status = "capture", payment["capture"]["status"]
-        never_happened = is_adyen and bool(entry["held"])
-    else:
-        call, status = "refund", document["status"]
-        never_happened = all(r["reference"] != document["id"] for r in entry["refunds"])
-    methods = chain(*(e.request.get("payment_methods", ()) for e in dossier.exchanges))
-    stored_error = any(STORED_ERROR[call] in method["token"] for method in methods)
-    if document is payment and payment["capture"]["mode"] == "automatic":
-        stored_error = False  # It is for the whole hold, so it is safe to send under a new key.
-    unsaid = (status == "unknown" and stored_error) or (status == "pending" and is_adyen)
-    return never_happened and unsaid
+    causes = {each["cause"] for each in entry["silences"] if each["call"] == "capture"}
+    if capture["status"] == "pending":
+        return "refusal_dropped" in causes
+    # An automatic capture is for the whole hold, so it is safe to send under a new key.
+    return (capture["status"], capture["mode"]) == (
+        "unknown",
+        "manual",
+    ) and "stored_error" in causes

@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sandbox.chaos.record import PAID, Dossier, time_of
+from sandbox.chaos.record import PAID, Dossier, Exchange, time_of
+
+# One sum of money: as it was asked for, as it was answered, and as the provider booked it.
+Figures = tuple[object, object, object]
 
 
 def charged_once(dossier: Dossier) -> Iterator[str]:
@@ -43,6 +46,60 @@ def refunds_within_capture(dossier: Dossier) -> Iterator[str]:
         promised += amount
         if promised > captured:
             yield f"refunds of {promised} were accepted on a capture of {captured}"
+
+
+def moved_as_asked(dossier: Dossier) -> Iterator[str]:
+    for exchange in dossier.exchanges:
+        if exchange.status == 201 and (figures := _FIGURES.get(exchange.action)):
+            for asked, answered, booked in figures(dossier, exchange):
+                if not asked == answered == booked:
+                    yield (
+                        f"{exchange.action} [{exchange.key}] asked for {asked}: "
+                        f"the answer says {answered}, the provider says {booked}"
+                    )
+
+
+def _of_payment(dossier: Dossier, exchange: Exchange) -> Iterator[Figures]:
+    request, payment = exchange.request, exchange.document
+    entry = dossier.entry_of(payment)
+    yield (
+        (request["amount"], request["currency"]),
+        (payment["amount"], payment["currency"]),
+        entry and (entry["amount"], entry["currency"]),
+    )
+    captured = entry and entry["captured"]
+    if request.get("capture") != "manual":
+        yield request["amount"], payment["amount_captured"], captured
+    elif payment["status"] in PAID:  # How much was for a request of its own to say.
+        yield captured, payment["amount_captured"], captured
+
+
+def _of_capture(dossier: Dossier, exchange: Exchange) -> Iterator[Figures]:
+    payment = exchange.document
+    entry = dossier.entry_of(payment)
+    yield (
+        (exchange.request.get("amount", payment["amount"]), payment["currency"]),
+        (payment["amount_captured"], payment["currency"]),
+        entry and (entry["captured"], entry["currency"]),
+    )
+
+
+def _of_refund(dossier: Dossier, exchange: Exchange) -> Iterator[Figures]:
+    refund = exchange.document
+    booked = (
+        (each["amount"], entry["currency"])
+        for entry in dossier.books
+        for each in entry["refunds"]
+        if each["reference"] == refund["id"]
+    )
+    yield (
+        (exchange.request.get("amount", refund["amount"]), refund["currency"]),
+        (refund["amount"], refund["currency"]),
+        next(booked, None),
+    )
+
+
+_FIGURES = {"pay": _of_payment, "capture": _of_capture, "refunds": _of_refund}
 
 
 def books_agree(dossier: Dossier) -> Iterator[str]:

@@ -40,6 +40,37 @@ def charged_another_amount(record):
     record.books[0]["captured"] -= 1
 
 
+def charged_more_than_was_asked(record):
+    record.exchanges[0].request["amount"] = 100
+
+
+def charged_in_another_currency_than_was_asked(record):
+    record.exchanges[0].request["currency"] = "JPY"
+
+
+def held_more_than_was_asked(record):
+    record.books[0]["amount"] += 1
+
+
+def a_201_with_too_little_captured(record):
+    body = record.exchanges[0].body.replace(b'"amount_captured":10000', b'"amount_captured":1')
+    record.exchanges[0] = replace(record.exchanges[0], body=body)
+
+
+def captured_more_than_was_asked(record):
+    asked = {"key": "other", "action": "capture", "request": {"amount": 7_000}}
+    record.exchanges.append(replace(record.exchanges[0], **asked))
+
+
+def refunded_more_than_was_asked(record):
+    record.exchanges[1].request["amount"] = 1_500
+
+
+def a_refund_answered_in_another_currency(record):
+    body = record.exchanges[1].body.replace(b'"EUR"', b'"JPY"')
+    record.exchanges[1] = replace(record.exchanges[1], body=body)
+
+
 def told_not_charged(record):
     body = record.exchanges[0].body.replace(b'"status":"captured"', b'"status":"failed"')
     record.exchanges[0] = replace(record.exchanges[0], status=402, body=body)
@@ -110,6 +141,13 @@ LIES = {
         a_charge_for_no_order,
         paid_but_not_charged,
         charged_another_amount,
+        charged_more_than_was_asked,
+        charged_in_another_currency_than_was_asked,
+        held_more_than_was_asked,
+        a_201_with_too_little_captured,
+        captured_more_than_was_asked,
+        refunded_more_than_was_asked,
+        a_refund_answered_in_another_currency,
         told_not_charged,
         a_capture_refused_though_it_went_through,
         a_payment_that_vanished,
@@ -153,8 +191,34 @@ def test_what_cannot_be_known_is_excused_once_staff_have_it(witness, clock, prov
 
     clock.shift(3600)
     witness.settle()
-    verdict = judge(witness.record())
+    verdict = judge(record := witness.record())
     assert (verdict.violations, len(verdict.unresolved)) == ([], 1)
+
+    record.staff_queue = [(payment["id"], "hold_not_released")]
+    assert offences(record) == {Offence.STAFF_NOT_TOLD}
+    record.books[0]["silences"][0] |= {"call": "other", "reference": "op_other"}
+    assert offences(record) == {Offence.STUCK}
+
+
+@pytest.mark.parametrize("call", ["capture", "refund"])
+@pytest.mark.parametrize(
+    ("webhook", "offence"), [("dropped", Offence.STAFF_NOT_TOLD), ("delayed", Offence.STUCK)]
+)
+def test_a_refusal_is_unknowable_only_if_its_webhook_was_dropped(
+    witness, adyen, call, webhook, offence
+):
+    adyen.script(call, "refused")
+    adyen.script(call, f"webhook_{webhook}")
+    payment = witness.pay(card("adyen")).json()
+    witness.settle()
+    witness.do("refunds", payment)
+    assert offences(witness.record()) == {offence}
+
+
+def test_a_stored_error_is_no_excuse_for_an_automatic_capture(witness, adyen):
+    adyen.script("capture", "error_before")
+    witness.pay(card("adyen"))
+    assert offences(witness.record()) == {Offence.STUCK}
 
 
 def test_the_staff_queue_is_no_excuse_for_what_could_be_known(witness, stripe, clock):
