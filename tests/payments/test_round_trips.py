@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
-from payments import health
+from payments import health, polling
+from payments.models import ProviderState
 from sandbox.stack import databases
 from tests.harness import card
 from webhooks import inbox
@@ -15,6 +17,7 @@ from webhooks import inbox
 SIGN_IN, FIND_KEY = "SELECT apikey", "SELECT idempotencykey"
 STORE_ANSWER = "UPDATE idempotencykey"
 LOAD = "SELECT payment"  # With its attempts, operations and disputes, in one message.
+PUBLISH = "SELECT event"  # Takes a lock and numbers the new events, in one message.
 
 
 @pytest.fixture(autouse=True)
@@ -25,18 +28,18 @@ def steady_conditions(monkeypatch):
 
 @contextmanager
 def round_trips():
+    """Filled on leaving. Django's query log has BEGIN and COMMIT, which no cursor gets to see."""
     trips = []
-
-    def note(execute, sql, *rest):
-        if written := re.findall(r"(\w+)_rows =>", sql):
-            trips.append(f"write {' '.join(sorted(written))}")
-        else:
-            table = re.search(r"(?:payments|webhooks)_([a-z]+)", sql)[1]
-            trips.append(f"{sql.split()[0]} {table}")
-        return execute(sql, *rest)
-
-    with connection.execute_wrapper(note):
+    with CaptureQueriesContext(connection) as queries:
         yield trips
+    trips += [describe(query["sql"]) for query in queries]
+
+
+def describe(sql):
+    if written := re.findall(r"(\w+)_rows =>", sql):
+        return f"write {' '.join(sorted(written))}"
+    table = re.search(r"(?:payments|webhooks)_([a-z]+)", sql)
+    return f"{sql.split()[0]} {table[1]}" if table else sql
 
 
 def test_a_payment_takes_two_reads_and_four_commits(shop):
@@ -66,6 +69,53 @@ def test_reading_a_payment_takes_two_reads(shop):
     assert trips == [SIGN_IN, "SELECT payment"]
 
 
+@pytest.mark.parametrize("payments", [1, 10])
+def test_a_list_takes_two_reads_however_long(shop, payments):
+    for number in range(payments):
+        shop.pay(reference=f"order-{number}")
+    with round_trips() as trips:
+        assert len(shop.get("/v1/payments").json()["results"]) == payments
+    assert trips == [SIGN_IN, "SELECT payment"]
+
+
+def test_the_feed_publishes_then_finds_its_place_and_reads(shop):
+    shop.pay()
+    last = shop.get("/v1/events").json()["results"][-1]
+    shop.pay(reference="order-2")
+    with round_trips() as trips:
+        assert len(shop.get("/v1/events", after=last["id"]).json()["results"]) == 2
+    assert trips == [SIGN_IN, PUBLISH, "SELECT event", "SELECT event"]
+
+
+def test_a_sweep_with_nothing_due_is_one_read(shop):
+    shop.pay()
+    with round_trips() as trips:
+        assert polling.claim("stripe", polling.LANE_WIDTH) == []
+    assert trips == ["SELECT payment"]
+
+
+@pytest.mark.parametrize("payments", [1, 3])
+def test_a_sweep_claims_its_payments_together_then_commits_twice_for_each(shop, workers, payments):
+    ProviderState.objects.create(provider="stripe")
+    for number in range(payments):
+        assert shop.pay(card("stripe", "3ds"), reference=f"order-{number}").status_code == 202
+    workers.clock.shift(60)
+    with round_trips() as trips:
+        for payment_id in polling.claim("stripe", polling.LANE_WIDTH):
+            polling.advance("stripe", payment_id)
+    claim = [
+        "SELECT payment",
+        "BEGIN",
+        "SELECT providerstate",
+        "SELECT payment",
+        "UPDATE payment",
+        "UPDATE providerstate",
+        "COMMIT",
+    ]
+    lookup = [LOAD, "write attempt payment", "write attempt exchange payment"]
+    assert trips == claim + lookup * payments
+
+
 def test_a_refund_loads_its_payment_once(shop):
     payment = shop.pay().json()
     with round_trips() as trips:
@@ -74,8 +124,10 @@ def test_a_refund_loads_its_payment_once(shop):
         SIGN_IN,
         "SELECT payment",
         FIND_KEY,
+        "BEGIN",
         LOAD,
         "write attempt idempotencykey operation payment",
+        "COMMIT",
         "write attempt event exchange operation payment",
         STORE_ANSWER,
     ]
@@ -97,12 +149,16 @@ def test_a_batch_of_webhooks_takes_as_many_trips_as_one(shop, workers, adyen, pa
         inbox.process_due()
     assert {shop.read(payment)["status"] for payment in paying} == {"captured"}
     assert trips == [
+        "BEGIN",
         "SELECT webhookevent",
         "SELECT attempt",
         LOAD,
         "write attempt event operation payment",
         "UPDATE webhookevent",
+        "COMMIT",
+        "BEGIN",
         "SELECT webhookevent",
+        "COMMIT",
     ]
 
 
