@@ -2,12 +2,16 @@
 
 Each payment is a hold that was then captured in Stripe's dashboard, and gets two events: the
 authorization, which both sides know already, and the capture, which changes it.
+
+The plain latency is the client's wait, in which dj-stripe processes an event and we only store it.
+The `processing` latency is the same on both sides: from storing an event to having processed it.
 """
 
 import hmac
 import itertools
 import secrets
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -16,7 +20,7 @@ import orjson
 
 from benchmarks import load, paying, stripe_objects
 from benchmarks.arena import Arena, Peer, Service
-from benchmarks.measuring import Figures, Result, expect, interleave
+from benchmarks.measuring import Figures, Result, expect, interleave, latency
 from benchmarks.stripe_objects import Json
 from sandbox.simulators.credentials import STRIPE_WEBHOOK_SECRET
 from sandbox.stack import databases
@@ -26,6 +30,19 @@ WARM_UP_PAYMENTS = 50
 # The peer gets fewer payments a round, so that its rounds last about as long as ours.
 PEER_SHARE = 0.25
 DRAIN_SECONDS = 60
+
+_OUR_DELAYS = """
+    SELECT array_agg(extract(epoch FROM processed_at - received_at)::float)
+    FROM webhooks_webhookevent WHERE received_at > %s
+"""
+_PEER_DELAYS = """
+    SELECT array_agg(extract(epoch FROM updated - created)::float)
+    FROM djstripe_webhookeventtrigger WHERE created > %s
+"""
+_PEER_STATUSES = """
+    SELECT CASE WHEN valid AND processed AND event_id IS NOT NULL THEN 'processed' ELSE 'failed' END
+    FROM djstripe_webhookeventtrigger
+"""
 
 
 @dataclass
@@ -39,6 +56,20 @@ class Receiver:
     count: str
     held: str
     captured: str
+    # A query for each stored event's status; that of one which changed a payment, and of the rest.
+    statuses: str
+    applied: str
+    stale: str
+    # A query for the seconds from stored to processed, of each event since a time.
+    delays: str
+
+    def stored(self) -> Counter[str]:
+        with databases.connect(self.service.database_url) as database:
+            return Counter(status for (status,) in database.execute(self.statuses))
+
+    def expect_stored(self, before: Counter[str], *, applied: int, stale: int) -> None:
+        wanted = Counter({self.applied: applied}) + Counter({self.stale: stale})
+        expect("New events by status", self.stored() - before, wanted)
 
 
 def run(arena: Arena, *, quick: bool) -> Result:
@@ -76,6 +107,10 @@ def chargeonce(arena: Arena) -> Receiver:
         "WHERE provider_reference = ANY(%s) AND status = %s",
         held="authorized",
         captured="captured",
+        statuses="SELECT status FROM webhooks_webhookevent",
+        applied="applied",
+        stale="stale",
+        delays=_OUR_DELAYS,
     )
 
 
@@ -99,6 +134,10 @@ def dj_stripe(arena: Arena) -> Receiver:
         "WHERE id = ANY(%s) AND stripe_data->>'status' = %s",
         held="requires_capture",
         captured="succeeded",
+        statuses=_PEER_STATUSES,
+        applied="processed",
+        stale="processed",
+        delays=_PEER_DELAYS,
     )
 
 
@@ -106,6 +145,7 @@ def play(arena: Arena, receiver: Receiver, payments: int) -> Figures:
     service, ids = receiver.service, receiver.hold(payments)
     messages = [_signed(receiver.path, event) for event in capture_in_dashboard(arena, ids)]
     expect("Holds", service.value(receiver.count, ids, receiver.held), payments)
+    before, since = receiver.stored(), service.value("SELECT now()")
     with databases.connect(service.database_url) as watcher, service.turn() as cpu:
         started = time.monotonic()
         done = load.send_all(service.port, iter(messages), status=200, clients=paying.CLIENTS)
@@ -116,7 +156,9 @@ def play(arena: Arena, receiver: Receiver, payments: int) -> Figures:
         figures = done.figures() | cpu.per(len(messages))
     expect("Every event processed", drained, True)
     expect("Payments captured", service.value(receiver.count, ids, receiver.captured), payments)
-    return figures
+    receiver.expect_stored(before, applied=payments, stale=payments)
+    delays = latency(service.value(receiver.delays, since))
+    return figures | {f"processing_{name}": ms for name, ms in delays.items()}
 
 
 def capture_in_dashboard(arena: Arena, ids: list[str]) -> list[Json]:
