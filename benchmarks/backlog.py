@@ -4,6 +4,7 @@ The peer is a tenth of the backlog. Lookups and deliveries must go on while it d
 """
 
 import time
+from datetime import UTC, datetime
 from typing import Any
 
 import orjson
@@ -11,15 +12,22 @@ from psycopg import Connection
 
 from benchmarks import stripe_objects, webhooks
 from benchmarks.arena import Arena
-from benchmarks.measuring import Figures, Result, expect, interleave
+from benchmarks.measuring import Figures, Result, expect, expect_within, interleave
 from sandbox.stack import databases
 from sandbox.stack.ports import http_url
 from sandbox.stack.processes import wait_for
 
-# Each payment's capture is announced this often, under a new event id.
-EVENTS_PER_PAYMENT = 100
+# One of them changes the payment. More payments would take longer to make than to drain.
+EVENTS_PER_PAYMENT = 10
 # At the default POLLS_PER_SECOND these last about as long as the backlog.
-EVENTS_PER_LOOKUP = 250
+EVENTS_PER_LOOKUP = 125
+LIMITS: Figures = {
+    # Beat sweeps twice a second, so work that waits this long is being starved.
+    "longest_lookup_gap_s": 2,
+    "longest_delivery_wait_s": 2,
+    # What Stripe allows one endpoint.
+    "most_lookups_in_a_second": 25,
+}
 DRAIN_SECONDS = 600
 # Asking more often would compete with the workers.
 ASK_EVERY_SECONDS = 0.1
@@ -27,7 +35,7 @@ ASK_EVERY_SECONDS = 0.1
 _STORE = (
     "COPY webhooks_webhookevent (provider, event_id, type, body, received_at, due_at) FROM STDIN"
 )
-_OWE_LOOKUPS = """
+OWE_LOOKUPS = """
     WITH owed AS (
         UPDATE payments_attempt SET stale_since = now() WHERE provider_reference = ANY(%s)
         RETURNING payment_id
@@ -82,8 +90,9 @@ def _play(
     overdue = receiver.hold(events // EVENTS_PER_LOOKUP)
     with service.turn():
         settles(_OTHER_WORK)
+    before = receiver.stored()
     _store(database, webhooks.capture_in_dashboard(arena, captured))
-    database.execute(_OWE_LOOKUPS, [overdue])
+    database.execute(OWE_LOOKUPS, [overdue])
     since = {"since": service.value("SELECT now()")}
     with service.turn() as cpu:
         started = time.monotonic()
@@ -95,19 +104,28 @@ def _play(
     paid = service.value(receiver.count, captured, receiver.captured)
     expect("Captures, deliveries", (paid, delivered), (len(captured), len(captured)))
     expect("Lookups", lookups, len(overdue))
-    return figures | {
+    receiver.expect_stored(before, applied=len(captured), stale=events - len(captured))
+    figures |= {
         "longest_lookup_gap_s": float(longest_gap),
         "most_lookups_in_a_second": peak,
         "longest_delivery_wait_s": float(longest_wait),
     }
+    expect_within(LIMITS, figures)
+    return figures
 
 
 def _store(database: Connection[Any], news: list[stripe_objects.Json]) -> None:
-    """Payment by payment, so that captures keep coming for as long as the backlog lasts."""
-    captures = [event for event in news if event["type"] == "payment_intent.succeeded"]
+    """In laps over all the payments, so that each event of a batch locks another one.
+
+    A payment's authorization is repeated until the lap of its capture, and its capture from then
+    on. Neighbours are captured in different laps, so every batch has its share of changes.
+    """
+    payments = len(news) // 2
+    pairs = list(zip(news[:payments], news[payments:], strict=True))
     with database.cursor() as cursor, cursor.copy(_STORE) as copy:
-        for event in captures:
-            body = orjson.dumps(event, option=orjson.OPT_INDENT_2).decode()
-            for number in range(EVENTS_PER_PAYMENT):
-                event_id = f"{event['id']}_{number}"
-                copy.write_row(("stripe", event_id, event["type"], body, "now", "now"))
+        for lap in range(EVENTS_PER_PAYMENT):
+            for number, (held, captured) in enumerate(pairs):
+                event = held if lap < number % EVENTS_PER_PAYMENT else captured
+                body, now = orjson.dumps(event, option=orjson.OPT_INDENT_2), datetime.now(UTC)
+                event_id = f"{event['id']}_{lap}"
+                copy.write_row(("stripe", event_id, event["type"], body.decode(), now, now))

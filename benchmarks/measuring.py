@@ -25,6 +25,12 @@ def expect(what: str, found: object, wanted: object) -> None:
         raise WrongResult(f"{what}: found {found!r:.300}, expected {wanted!r:.300}.")
 
 
+def expect_within(limits: Figures, figures: Figures) -> None:
+    for name, limit in limits.items():
+        if figures[name] > limit:
+            raise WrongResult(f"{name}: found {figures[name]:g}, allowed {limit:g}.")
+
+
 @dataclass
 class Result:
     unit: str
@@ -44,13 +50,16 @@ class Result:
         return asdict(self)
 
 
-def interleave(sides: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, Figures]:
+def interleave(
+    sides: Mapping[str, Callable[[], Figures]], rounds: int, *, quiet: bool = False
+) -> dict[str, Figures]:
     """The median of each side's figures. The order flips each round, so that drift hits all."""
     seen: dict[str, list[Figures]] = defaultdict(list)
     for number in range(rounds):
         for name in reversed(list(sides)) if number % 2 else sides:
-            seen[name].append(sides[name]())
-            say(f"Round {number + 1} of {rounds}, {name}: {seen[name][-1]['rate']:,.0f} a second")
+            seen[name].append(figures := sides[name]())
+            if not quiet:
+                say(f"Round {number + 1} of {rounds}, {name}: {figures['rate']:,.0f} a second")
     return {name: _medians(seen[name]) for name in sides}
 
 

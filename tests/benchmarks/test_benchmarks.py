@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from benchmarks import hung_provider, load, paying, reconcile, stripe_report, webhooks
+from benchmarks import backlog, hung_provider, load, paying, reconcile, stripe_report, webhooks
 from benchmarks.arena import Arena, Service
-from benchmarks.measuring import Result, WrongResult, interleave, latency
+from benchmarks.measuring import Result, WrongResult, expect_within, interleave, latency
 from sandbox.stack import StackError, databases
 
 
@@ -90,6 +90,20 @@ def test_webhooks_count_only_once_they_have_changed_their_payments(arena, receiv
     monkeypatch.setattr(webhooks, "capture_in_dashboard", lambda *args: events(*args)[:-1])
     with pytest.raises(WrongResult, match="Payments captured: found 2, expected 3"):
         webhooks.play(arena, receiver, 3)
+
+
+def test_webhooks_that_change_nothing_must_be_stored_too(arena, receiver, monkeypatch):
+    events = webhooks.capture_in_dashboard
+    monkeypatch.setattr(webhooks, "capture_in_dashboard", lambda *args: events(*args)[1:])
+    with pytest.raises(WrongResult, match=r"New events by status: found .*'stale': 2"):
+        webhooks.play(arena, receiver, 3)
+
+
+@pytest.mark.parametrize("name", backlog.LIMITS)
+def test_a_backlog_that_starves_other_work_or_floods_the_provider_fails(name):
+    expect_within(backlog.LIMITS, backlog.LIMITS)
+    with pytest.raises(WrongResult, match=name):
+        expect_within(backlog.LIMITS, backlog.LIMITS | {name: backlog.LIMITS[name] + 1})
 
 
 def test_a_provider_that_did_not_hang_fails():
