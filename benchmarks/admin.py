@@ -1,153 +1,125 @@
-"""Times every page, filter and search of the back office as the tables grow.
+"""Every page, filter and search of the back office, for a database that `seed` has filled."""
 
-    python -m benchmarks.admin 100000 1000000
+from datetime import date, timedelta
+from typing import NamedTuple
 
-Pages are rendered in this process against the local stack's PostgreSQL, so a figure is the server's
-time for one request.
-"""
-
-import argparse
-import json
-import statistics
-import sys
-import time
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import django
-from django.db import connection
 from django.utils import timezone
 
-from sandbox.stack import Stack, environment
+from payments.models import Dispute, Payment
+from reconciliation.models import Mismatch, Payout, Report
 
-if TYPE_CHECKING:
-    from django.test import Client
-
-ROUNDS = 7
-LIMIT_MS = 300
-
-
-class Timing(NamedTuple):
-    median_ms: float
-    slowest_ms: float
-    queries: int
+# A filter that finds nothing in a long table stops early and says so.
+_NOTHING = "Nothing matches|That is all among"
+_AN_AMOUNT = 'class="amount">-?[1-9]'
 
 
-def pages(payments: int) -> dict[str, str]:
-    """By name, for a database that `seed` has filled."""
-    from payments.models import Payment
-    from reconciliation.models import Mismatch, Payout, Report
+class Page(NamedTuple):
+    path: str
+    # A regular expression for what it must show. A page without its rows would be quick.
+    shows: str
 
+
+def pages(payments: int) -> dict[str, Page]:
     middle = Payment.objects.filter(status="captured", reference__gte=f"order-{payments // 2}")
-    payment = middle.order_by("reference")[0]
-    mismatches = list(Mismatch.objects.filter(status="open").values_list("pk", flat=True)[:10])
-    day = timezone.now().date() - timedelta(days=45)
-    on_day, listed = f"from={day}&to={day}", "payments/payment/?"
-    searches = {
-        "reference": payment.reference,
-        "start of a reference": "order-",
-        "provider's id": payment.provider_reference,
-        "key": payment.reference.replace("order", "key"),
-        "amount": "5.00",
-        "last four": "4242",
-        "nothing": "no-such-thing",
-    }
-    lists = [
-        *("payments/payment", "payments/operation", "payments/dispute", "payments/storefront"),
-        *("webhooks/webhookevent", "webhooks/delivery", "backoffice/auditentry"),
-        *("reconciliation/mismatch", "reconciliation/report", "reconciliation/reportrow"),
-        *("reconciliation/payout", "backoffice/decision", "payments/providerstate", "auth/user"),
-    ]
+    payment, day = middle.order_by("reference")[0], timezone.now().date() - timedelta(days=45)
     return {
-        "home": "",
-        **{path: f"{path}/" for path in lists},
-        **{f"search: {name}": f"search/?q={query}" for name, query in searches.items()},
-        "payments: deep page": f"{listed}after={day}T00:00Z&row=pay",
-        "payments: one day": f"{listed}{on_day}",
-        "payments: refunded": f"{listed}status=refunded",
-        "payments: in doubt": f"{listed}status=in_doubt",
-        "payments: rare currency": f"{listed}currency=JPY&provider=adyen&status=captured",
-        "payments: absent currency": f"{listed}currency=CHF",
-        "refunds: failed": "payments/operation/?status=failed",
-        "disputes: all": "payments/dispute/?status=",
-        "webhooks: one day": f"webhooks/webhookevent/?{on_day}",
-        "webhooks: parked": "webhooks/webhookevent/?queue=parked",
-        "webhooks: absent status": "webhooks/webhookevent/?status=doubted",
-        "deliveries: pending": "webhooks/delivery/?status=pending",
-        "mismatches: all": "reconciliation/mismatch/?status=",
-        "rows: unverified": "reconciliation/reportrow/?finding=unverified",
-        "rows: one day": f"reconciliation/reportrow/?provider=adyen&{on_day}",
-        "payment": f"payments/payment/{payment.pk}/",
-        "evidence": f"payments/payment/{payment.pk}/evidence/",
-        "refund form": f"act/refund/?id={payment.pk}",
-        "mismatch": f"reconciliation/mismatch/{mismatches[0]}/",
-        "bulk preview": "act/write-off/?" + "&".join(f"id={pk}" for pk in mismatches),
-        "report": f"reconciliation/report/{Report.objects.earliest('pk').pk}/",
-        "payout": f"reconciliation/payout/{Payout.objects.latest('paid_at').pk}/",
-        "month end": f"month/?month={day:%Y-%m}",
-        "day": f"day/stripe/{day}/",
+        "home": Page("", r">[1-9]\d* in all<"),
+        **_lists(),
+        **_searches(payment),
+        **_filters(day),
+        **_records(payment, day),
     }
 
 
-def measure(payments: int) -> dict[str, Timing]:
-    """Needs Django set up on a seeded database of the local stack."""
-    from django.test import Client
-
-    from backoffice import staff
-
-    login = staff.sandbox_logins()[0]
-    client = Client(SERVER_NAME="localhost")
-    client.post("/admin/login/", {"username": login.username, "password": login.password})
-    return {name: _time(client, f"/admin/{path}") for name, path in pages(payments).items()}
+def _tag(text: str) -> str:
+    """In a row, as opposed to the choices of a filter."""
+    return f">{text}</span></td>"
 
 
-def _time(client: "Client", url: str) -> Timing:
-    statements: list[str] = []
-
-    def counted(execute: Any, sql: str, *rest: Any) -> Any:
-        statements.append(sql)
-        return execute(sql, *rest)
-
-    with connection.execute_wrapper(counted):  # This round also compiles the templates.
-        if (status := client.get(url).status_code) != 200:
-            raise RuntimeError(f"{url} answered {status}.")
-    times = []
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        client.get(url)
-        times.append(round((time.perf_counter() - start) * 1000, 1))
-    return Timing(statistics.median(times), max(times), len(statements))
+def _cell(text: str) -> str:
+    return f"<td>{text}</td>"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Time the back office's pages.")
-    parser.add_argument("payments", type=int, nargs="+", help="Sizes, each 20,000 or more.")
-    sizes = parser.parse_args().payments
-    with Stack() as stack:
-        environment.adopt(stack.env)
-        django.setup()
-        from django.core.management import call_command
-
-        from benchmarks.seed import seed
-
-        results = {}
-        for size in sizes:
-            call_command("flush", "--no-input")
-            started = time.monotonic()
-            seed(size)
-            print(f"Seeded {size:,} payments in {time.monotonic() - started:.0f} s.", flush=True)
-            results[size] = measure(size)
-        connection.close_pool()  # type: ignore[attr-defined]
-    for name in results[sizes[0]]:
-        timings = (results[size][name] for size in sizes)
-        print(
-            f"{name:28}",
-            *("{:7.1f} ms (at worst {:5.0f}) {:3} queries".format(*t) for t in timings),
-        )
-    slowest = {size: max(each.median_ms for each in results[size].values()) for size in sizes}
-    print(json.dumps({"slowest_median_ms": slowest}))
-    sys.exit(max(slowest.values()) > LIMIT_MS)
+def _time_on(day: date) -> str:
+    return f'<time title="{day} '
 
 
-if __name__ == "__main__":
-    main()
+def _lists() -> dict[str, Page]:
+    is_disputed = Dispute.objects.filter(status="needs_response").exists()
+    shown = {
+        "payments/payment": _cell("Benchmark shop"),
+        "payments/operation": _tag("Succeeded"),
+        "payments/dispute": _cell("Fraudulent") if is_disputed else "No open disputes",
+        "payments/storefront": ">Benchmark shop</a>",
+        "webhooks/webhookevent": _tag("Nothing new"),
+        "webhooks/delivery": _tag("Delivered"),
+        "backoffice/auditentry": _cell("Sign in"),
+        "reconciliation/mismatch": _tag("Open"),
+        "reconciliation/report": _tag("Imported"),
+        "reconciliation/reportrow": _cell("Capture"),
+        "reconciliation/payout": "<code>po_",
+        "backoffice/decision": "Nothing awaits approval",
+        "payments/providerstate": "Taking payments",
+        "auth/user": _tag("Administrator"),
+    }
+    return {path: Page(f"{path}/", shows) for path, shows in shown.items()}
+
+
+def _searches(payment: Payment) -> dict[str, Page]:
+    found = f">{payment.reference}</a>"
+    searches = {
+        "reference": (payment.reference, found),
+        "start of a reference": ("order-", _cell("Start of the order reference")),
+        "provider's id": (payment.provider_reference, found),
+        "key": (payment.reference.replace("order", "key"), found),
+        "amount": ("5.00", _cell("Amount")),
+        "last four": ("4242", _cell("Last four digits")),
+        "nothing": ("no-such-thing", "Nothing matches"),
+    }
+    return {
+        f"search: {name}": Page(f"search/?q={query}", shows)
+        for name, (query, shows) in searches.items()
+    }
+
+
+def _filters(day: date) -> dict[str, Page]:
+    on_day, that_day = f"from={day}&to={day}", _time_on(day)
+    listed, rows = "payments/payment/?", "reconciliation/reportrow/?"
+    return {
+        "payments: deep page": Page(
+            f"{listed}after={day}T00:00Z&row=pay", _time_on(day - timedelta(days=1))
+        ),
+        "payments: one day": Page(f"{listed}{on_day}", that_day),
+        "payments: refunded": Page(f"{listed}status=refunded", _tag("Refunded")),
+        "payments: in doubt": Page(f"{listed}status=in_doubt", _tag("Unknown")),
+        "payments: rare currency": Page(
+            f"{listed}currency=JPY&provider=adyen&status=captured", " JPY</span>"
+        ),
+        "payments: absent currency": Page(f"{listed}currency=CHF", _NOTHING),
+        "refunds: failed": Page("payments/operation/?status=failed", _NOTHING),
+        "disputes: all": Page("payments/dispute/?status=", _tag("Lost")),
+        "webhooks: one day": Page(f"webhooks/webhookevent/?{on_day}", that_day),
+        "webhooks: parked": Page("webhooks/webhookevent/?queue=parked", _NOTHING),
+        "webhooks: absent status": Page("webhooks/webhookevent/?status=doubted", _NOTHING),
+        "deliveries: pending": Page("webhooks/delivery/?status=pending", _NOTHING),
+        "mismatches: all": Page("reconciliation/mismatch/?status=", _tag("Resolved")),
+        "rows: unverified": Page(f"{rows}finding=unverified", _NOTHING),
+        "rows: one day": Page(f"{rows}provider=adyen&{on_day}", that_day),
+    }
+
+
+def _records(payment: Payment, day: date) -> dict[str, Page]:
+    mismatches = list(Mismatch.objects.filter(status="open")[:10])
+    ticked = "&".join(f"id={mismatch.pk}" for mismatch in mismatches)
+    report, payout = Report.objects.earliest("pk"), Payout.objects.latest("paid_at")
+    return {
+        "payment": Page(f"payments/payment/{payment.pk}/", payment.provider_reference),
+        "evidence": Page(f"payments/payment/{payment.pk}/evidence/", payment.provider_reference),
+        "refund form": Page(f"act/refund/?id={payment.pk}", "At most [1-9]"),
+        "mismatch": Page(f"reconciliation/mismatch/{mismatches[0].pk}/", mismatches[0].summary),
+        "bulk preview": Page(f"act/write-off/?{ticked}", "Write off [1-9]"),
+        "report": Page(f"reconciliation/report/{report.pk}/", ">Imported<"),
+        "payout": Page(f"reconciliation/payout/{payout.pk}/", _AN_AMOUNT),
+        "month end": Page(f"month/?month={day:%Y-%m}", _AN_AMOUNT),
+        "day": Page(f"day/stripe/{day}/", "Matched</dt><dd>[1-9]"),
+    }

@@ -9,14 +9,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
-from statistics import median
+from functools import partial
 from typing import Any
 
 import django
 from django.db import connections
 
 from benchmarks.arena import Arena
-from benchmarks.measuring import Figures, Result, latency
+from benchmarks.measuring import Figures, Result, interleave
 from sandbox.stack import databases, environment
 from sandbox.stack.messages import say
 
@@ -31,8 +31,6 @@ UNFILLED_WHEN_QUICK = {
     "admin mismatches: all",
 }
 
-Prepare = Callable[[], Callable[[], object]]
-
 
 def run(arena: Arena, *, quick: bool) -> Result:
     small, rounds = (6_500, 3) if quick else (100_000, 11)
@@ -43,14 +41,14 @@ def run(arena: Arena, *, quick: bool) -> Result:
     from benchmarks.workload import Workload  # It needs the models.
 
     with ExitStack() as on_exit:
-        jobs: dict[str, dict[str, tuple[Any, Prepare]]] = defaultdict(dict)
+        jobs: dict[str, dict[str, Callable[[], Figures]]] = defaultdict(dict)
         for side, times in {"peer": 1, "ours": GROWTH}.items():
             say(f"Seeding {small * times:,} payments")
             database = connections["default"] = _connect(stacks[side].env["DATABASE_URL"], on_exit)
-            workload = Workload(small * times, SMALL_DAYS * times, arena.folder)
+            workload = Workload(small * times, SMALL_DAYS * times, arena)
             for name, prepare in workload.jobs().items():
                 if not (quick and name in UNFILLED_WHEN_QUICK):
-                    jobs[name][side] = database, prepare
+                    jobs[name][side] = partial(_time, database, prepare)
         with databases.connect(arena.postgres.url) as server:
             server.execute("CHECKPOINT")
         gc.freeze()  # As the web server does.
@@ -61,24 +59,27 @@ def run(arena: Arena, *, quick: bool) -> Result:
     return Result(unit, ours, peer, details)
 
 
-def _compare(sides: dict[str, tuple[Any, Prepare]], rounds: int) -> Figures:
-    seconds: dict[str, list[float]] = defaultdict(list)
-    cpu_seconds: dict[str, list[float]] = defaultdict(list)
-    for number in range(rounds + 1):
-        for side in sorted(sides, reverse=bool(number % 2)):
-            connections["default"], prepare = sides[side]
-            job = prepare()
-            started, cpu_started = time.perf_counter(), time.process_time()
-            job()
-            if number:  # The first compiles templates and fills caches.
-                seconds[side].append(time.perf_counter() - started)
-                cpu_seconds[side].append(time.process_time() - cpu_started)
-    figures = latency(seconds["ours"]) | {
-        "app_cpu_ms": 1000 * median(cpu_seconds["ours"]),
-        "small_median_ms": 1000 * median(seconds["peer"]),
-        "ratio": median(seconds["peer"]) / median(seconds["ours"]),
+def _compare(sides: dict[str, Callable[[], Figures]], rounds: int) -> Figures:
+    for warm_up in sides.values():  # It compiles templates and fills caches.
+        warm_up()
+    figures = interleave(sides, rounds, quiet=True)
+    large, small = figures["ours"], figures["peer"]
+    return {
+        "median_ms": large["ms"],
+        "slowest_ms": round(1000 / large["lowest_rate"], 2),
+        "app_cpu_ms": large["app_cpu_ms"],
+        "small_median_ms": small["ms"],
+        "ratio": round(small["ms"] / large["ms"], 2),
     }
-    return {name: round(value, 2) for name, value in figures.items()}
+
+
+def _time(database: Any, prepare: Callable[[], Callable[[], object]]) -> Figures:
+    connections["default"] = database
+    job = prepare()
+    started, cpu_started = time.perf_counter(), time.process_time()
+    job()
+    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    return {"rate": 1 / seconds, "ms": 1000 * seconds, "app_cpu_ms": 1000 * cpu_seconds}
 
 
 def _connect(url: str, on_exit: ExitStack) -> Any:

@@ -79,14 +79,14 @@ _FILLED = (
 )
 
 
-def seed(payments: int, *, days: int = 90) -> tuple[Storefront, str]:
-    """Spread over the days up to now. Returns their storefront and its API key."""
+def seed(payments: int, *, days: int = 90) -> str:
+    """Spread over the days up to now. Returns their storefront's API key."""
     with _books(payments, days, stripe_tenths=7) as (storefront, api_key):
         _evidence(storefront.pk)
         _messages(storefront.pk)
         _reports()
     _add_up()
-    return storefront, api_key
+    return api_key
 
 
 def seed_stripe_books(payments: int, *, days: int) -> None:

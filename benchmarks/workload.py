@@ -4,11 +4,11 @@ its own result."""
 import io
 import itertools
 import random
+import re
 import secrets
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -18,8 +18,9 @@ from django.test import Client
 from django.utils import timezone
 
 from backoffice import staff
-from benchmarks import admin, stripe_report
-from benchmarks.measuring import expect
+from benchmarks import admin, backlog, stripe_report, webhooks
+from benchmarks.arena import Arena
+from benchmarks.measuring import WrongResult, expect
 from benchmarks.paying import STRIPE_CARD
 from benchmarks.seed import seed
 from payments import polling
@@ -39,9 +40,9 @@ _FORGET_DAY = """
 
 
 class Workload:
-    def __init__(self, payments: int, days: int, folder: Path) -> None:
-        _, api_key = seed(payments, days=days)
-        self._payments, self._report = payments, folder / "day.csv"
+    def __init__(self, payments: int, days: int, arena: Arena) -> None:
+        api_key = seed(payments, days=days)
+        self._payments, self._arena, self._report = payments, arena, arena.folder / "day.csv"
         self._chance, self._nights = random.Random(0), itertools.count()
         self._shop = Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {api_key}"})
         self._staff, login = Client(SERVER_NAME="localhost"), staff.sandbox_logins()[0]
@@ -63,7 +64,7 @@ class Workload:
             "poll sweep": self._poll,
             "idle sweeps": lambda: _idle_sweeps,
             "nightly run": self._night,
-            **{f"admin {name}": partial(self._page, path) for name, path in self._pages.items()},
+            **{f"admin {name}": partial(self._page, page) for name, page in self._pages.items()},
         }
 
     def _any(self) -> Payment:
@@ -76,13 +77,14 @@ class Workload:
             for payment in plain.filter(reference=f"order-{number}"):
                 return payment
 
-    def _post(self, path: str, body: dict[str, Any], key: str, *, replayed: bool = False) -> None:
+    def _post(self, path: str, body: dict[str, Any], key: str, *, replayed: bool = False) -> Any:
         answer = self._shop.post(path, body, "application/json", headers={"Idempotency-Key": key})
         expect(path, (answer.status_code, "Idempotent-Replayed" in answer), (201, replayed))
+        return answer
 
-    def _create(self) -> partial[None]:
+    def _create(self, **fields: str) -> partial[Any]:
         key = secrets.token_hex()
-        order = {"reference": key, "amount": 4999, "currency": "EUR"}
+        order = {"reference": key, "amount": 4999, "currency": "EUR", **fields}
         return partial(self._post, "/v1/payments", order | {"payment_methods": [STRIPE_CARD]}, key)
 
     def _replay(self) -> Job:
@@ -106,14 +108,18 @@ class Workload:
         return partial(self._list, "/v1/events", PAGE, after=event.id)
 
     def _poll(self) -> Job:
-        due = {self._any().pk for _ in range(polling.LANE_WIDTH)}
-        Payment.objects.filter(pk__in=due).update(due_provider="stripe", due_at=timezone.now())
+        """Open holds that are owed a lookup, from which we learn that Stripe has captured them."""
+        holds = [self._create(capture="manual")().json() for _ in range(polling.LANE_WIDTH)]
+        references = [hold["provider_reference"] for hold in holds]
+        webhooks.capture_in_dashboard(self._arena, references)
+        with connection.cursor() as cursor:
+            cursor.execute(backlog.OWE_LOOKUPS, [references])
+        captured = Payment.objects.filter(pk__in=[hold["id"] for hold in holds], status="captured")
 
         def sweep() -> None:
-            claimed = polling.claim("stripe", polling.LANE_WIDTH)
-            expect("Payments claimed", set(claimed), due)
-            for payment_id in claimed:
+            for payment_id in polling.claim("stripe", polling.LANE_WIDTH):
                 polling.advance("stripe", payment_id)
+            expect("Payments found captured", captured.count(), len(holds))
 
         return sweep
 
@@ -121,9 +127,9 @@ class Workload:
         """Import one day's report, in place of its seeded rows, and reconcile that day."""
         day = timezone.now().date() - FIRST_NIGHT - timedelta(days=next(self._nights))
         connection.ensure_connection()
-        rows, _ = stripe_report.write(
+        rows = stripe_report.write(
             connection.connection, self._report, day, day, faults_before=day
-        )
+        ).rows
         with connection.cursor() as cursor:
             cursor.execute(_FORGET_DAY, {"day": day})
         period = ["--from", str(day), "--to", str(day), "--json"]
@@ -137,8 +143,14 @@ class Workload:
 
         return night
 
-    def _page(self, path: str) -> Job:
-        return lambda: expect(path, self._staff.get(f"/admin/{path}").status_code, 200)
+    def _page(self, page: admin.Page) -> Job:
+        def visit() -> None:
+            answer = self._staff.get(f"/admin/{page.path}")
+            expect(page.path, answer.status_code, 200)
+            if not re.search(page.shows, answer.text):
+                raise WrongResult(f"/admin/{page.path} does not show {page.shows!r}.")
+
+        return visit
 
 
 def _idle_sweeps() -> None:
