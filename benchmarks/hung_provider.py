@@ -3,11 +3,10 @@
 import asyncio
 from collections import Counter
 from contextlib import closing
-from functools import partial
 
 from benchmarks import load, paying
 from benchmarks.arena import Arena, Service
-from benchmarks.measuring import Figures, Result, WrongResult, interleave
+from benchmarks.measuring import Result, WrongResult, interleave
 
 ADYEN_CARD = {"provider": "adyen", "token": "8415000000000001", "customer": "shopper-7"}
 # Over one default timeout, more than the web processes let wait for one provider.
@@ -18,16 +17,30 @@ TIMEOUTS_PER_ROUND = 2
 _AT_ADYEN = "SELECT count(*) FROM payments_attempt WHERE provider = 'adyen' AND status = %s"
 
 
+class CheckoutsBesideAdyen(paying.Checkouts):
+    """Orders go to Adyen all the while, but only those at Stripe count."""
+
+    async def _send(self, orders: paying.Orders, seconds: float, clients: int) -> load.Load:
+        at_adyen = asyncio.create_task(_keep_ordering_at_adyen(self.service))
+        done = await super()._send(orders, seconds, clients)
+        if not at_adyen.cancel():
+            raise WrongResult(f"The orders at Adyen broke off: {at_adyen.exception()!r}")
+        return done
+
+    def _counting(self, table: str) -> str:
+        column = "id" if table == "payments_payment" else "payment_id"
+        at_stripe = "SELECT id FROM payments_payment WHERE provider = 'stripe'"
+        return f"{super()._counting(table)} WHERE {column} IN ({at_stripe})"
+
+
 def run(arena: Arena, *, quick: bool) -> Result:
     rounds, timeout = (2, 2) if quick else (4, 10)
     env = {"PROVIDER_TIMEOUT_SECONDS": str(timeout)}
     # Apart, so that what the outage leaves to do cannot slow the rounds that it is compared with.
     hung = arena.chargeonce(arena.stack(env, adyen="/never"))
     well = arena.chargeonce(arena.stack(env))
-    for service in (hung, well):
-        _play(arena, service, paying.WARM_UP_SECONDS)
     sides = {
-        name: partial(_play, arena, service, TIMEOUTS_PER_ROUND * timeout)
+        name: CheckoutsBesideAdyen(arena, service, paying.OUR_ROWS, TIMEOUTS_PER_ROUND * timeout)
         for name, service in {"ours": hung, "peer": well}.items()
     }
     figures = interleave(sides, rounds)
@@ -44,25 +57,6 @@ def check(hung: Counter[str], well: Counter[str]) -> None:
 
 def _outcomes(service: Service) -> Counter[str]:
     return Counter({name: service.value(_AT_ADYEN, name) for name in ("authorized", "unknown")})
-
-
-def _play(arena: Arena, service: Service, seconds: float) -> Figures:
-    orders = paying.Orders(service)
-
-    async def both() -> load.Load:
-        at_adyen = asyncio.create_task(_keep_ordering_at_adyen(service))
-        done = await load.keep_busy(
-            service.port, iter(orders), status=201, clients=paying.CLIENTS, seconds=seconds
-        )
-        if not at_adyen.cancel():
-            raise WrongResult(f"The orders at Adyen broke off: {at_adyen.exception()!r}")
-        return done
-
-    with service.turn() as cpu:
-        done = asyncio.run(both())
-        figures = done.figures() | cpu.per(len(done.bodies))
-    orders.check(done.bodies, paying.captures_at_stub(arena, orders))
-    return figures
 
 
 async def _keep_ordering_at_adyen(service: Service) -> None:

@@ -1,5 +1,6 @@
 """A round of checkouts against one service, checked against the provider's books."""
 
+import asyncio
 import itertools
 import secrets
 from collections.abc import Iterator, Mapping
@@ -96,9 +97,7 @@ class Checkouts:
     def _play(self, seconds: float, clients: int) -> Figures:
         orders, before = Orders(self.service, self.path), self._count_rows()
         with self.service.turn() as cpu:
-            done = load.send_all(
-                self.service.port, iter(orders), status=201, clients=clients, seconds=seconds
-            )
+            done = asyncio.run(self._send(orders, seconds, clients))
             figures = done.figures() | cpu.per(len(done.bodies))
         orders.check(done.bodies, captures_at_stub(self.arena, orders))
         for table, count in self._count_rows().items():
@@ -107,5 +106,13 @@ class Checkouts:
             )
         return figures
 
+    async def _send(self, orders: Orders, seconds: float, clients: int) -> load.Load:
+        return await load.keep_busy(
+            self.service.port, iter(orders), status=201, clients=clients, seconds=seconds
+        )
+
     def _count_rows(self) -> dict[str, int]:
-        return {table: self.service.value(f"SELECT count(*) FROM {table}") for table in self.rows}
+        return {table: self.service.value(self._counting(table)) for table in self.rows}
+
+    def _counting(self, table: str) -> str:
+        return f"SELECT count(*) FROM {table}"
