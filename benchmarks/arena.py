@@ -7,7 +7,7 @@ import venv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -112,6 +112,7 @@ class Arena:
             "DATABASE_URL": database_url,
             "DATABASE_POOL_SIZE": str(CONNECTIONS // WEB_PROCESSES),
             "WEB_CONCURRENCY": str(WEB_PROCESSES),
+            "WEB_THREADS": _our_threads(),
             "STRIPE_API_BASE": http_url(self.stub_port) + stripe,
             **env,
         }
@@ -141,6 +142,13 @@ class Peer(Service):
 
     def manage(self, *args: str, given: str = "") -> str:
         return _manage_peer(self.env, *args, given=given)
+
+
+@cache
+def _our_threads() -> str:
+    """Asked of another process, because the settings cannot be loaded without their environment."""
+    command = [sys.executable, "-P", "-c", "from config import gunicorn; print(gunicorn.threads)"]
+    return subprocess.check_output(command, env=environment.without_servers(), text=True).strip()
 
 
 def _manage_peer(env: Mapping[str, str], *args: str, given: str = "") -> str:

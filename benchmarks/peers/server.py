@@ -5,7 +5,7 @@ import os
 
 wsgi_app = "django.core.wsgi:get_wsgi_application()"
 worker_class = "gthread"
-threads = int(os.environ.get("WEB_THREADS", 384))
+threads = int(os.environ["WEB_THREADS"])
 preload_app = True
 keepalive = 75
 control_socket_disable = True
