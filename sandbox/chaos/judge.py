@@ -21,6 +21,8 @@ class Offence(StrEnum):
     UNTOLD = auto()
     STUCK = auto()
     STAFF_NOT_TOLD = auto()
+    MISMATCH = auto()
+    FORGERY_ACCEPTED = auto()
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,14 @@ class Violation:
 @dataclass(frozen=True)
 class Verdict:
     violations: list[Violation]
-    # Orders that need a person, or that did not end.
+    # Orders that need a person or that did not end, and mismatches that belong to no order.
     unresolved: list[Dossier]
+    # By the providers' books. A service that moved no money would break no promise.
+    paid: int
+    refunds_paid: int
 
     def orders_with(self, offence: Offence) -> int:
-        return len({found.dossier.order for found in self.violations if found.offence is offence})
+        return len({found.dossier for found in self.violations if found.offence is offence})
 
 
 def judge(record: Record) -> Verdict:
@@ -52,7 +57,22 @@ def judge(record: Record) -> Verdict:
         for offence, rule in RULES
         for text in rule(dossier)
     ]
-    return Verdict(violations, [d for d in dossiers if d.staff_queue or any(endings.still_open(d))])
+    refunds = (refund for entry in record.books for refund in entry["refunds"])
+    return Verdict(
+        violations=[*violations, *_of_the_whole_run(record)],
+        unresolved=[d for d in dossiers if d.staff_queue or any(endings.still_open(d))],
+        paid=sum(entry["captured"] > 0 for entry in record.books),
+        refunds_paid=sum(refund["status"] == "succeeded" for refund in refunds),
+    )
+
+
+def _of_the_whole_run(record: Record) -> Iterator[Violation]:
+    if record.forgeries_accepted:
+        text = f"{record.forgeries_accepted} forged webhooks were accepted"
+        yield Violation(Offence.FORGERY_ACCEPTED, text, Dossier(""))
+    for what, count in record.backlog.items():
+        if count:
+            yield Violation(Offence.STUCK, f"{count} {what} are left", Dossier(""))
 
 
 RULES: list[tuple[Offence, Callable[[Dossier], Iterator[str]]]] = [
@@ -66,7 +86,9 @@ RULES: list[tuple[Offence, Callable[[Dossier], Iterator[str]]]] = [
     (Offence.HOLD_LEFT_OPEN, money.holds_released),
     (Offence.ANSWER_CHANGED, answers.answers_stand),
     (Offence.BAD_ANSWER, answers.answers_make_sense),
+    (Offence.BAD_ANSWER, answers.clashes_are_real),
     (Offence.UNTOLD, answers.outcomes_announced),
     (Offence.STUCK, endings.ended_if_knowable),
     (Offence.STAFF_NOT_TOLD, endings.unknowable_is_with_staff),
+    (Offence.MISMATCH, endings.reconciled),
 ]

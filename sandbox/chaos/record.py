@@ -44,7 +44,7 @@ class Exchange:
         return not waits and self.document.get("code") != "request_in_progress"
 
 
-@dataclass
+@dataclass(eq=False)
 class Dossier:
     """All that is known of one order."""
 
@@ -89,9 +89,13 @@ class Record:
     delivered: list[Document]
     # The payment, if any, and the kind of each open mismatch.
     staff_queue: list[tuple[str | None, str]]
+    # Webhooks under a wrong signature that were answered 2xx.
+    forgeries_accepted: int = 0
+    # How many of each kind of thing were still on their way, and could yet move money.
+    backlog: dict[str, int] = field(default_factory=dict)
 
     def dossiers(self) -> list[Dossier]:
-        """What names no order is filed under the empty name."""
+        """What names no order is filed under the empty name, and each such mismatch apart."""
         orders = {payment["id"]: payment["reference"] for payment in self.payments}
         filed: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         for exchange in self.exchanges:
@@ -105,9 +109,13 @@ class Record:
         for name, events in (("events", self.events), ("delivered", self.delivered)):
             for event in events:
                 filed[event["payment"]["reference"]][name].append(event)
+        strays = []
         for payment_id, kind in self.staff_queue:
-            filed[orders.get(payment_id, "")]["staff_queue"].append(kind)
-        return [Dossier(order, **parts) for order, parts in filed.items()]
+            if payment_id in orders:
+                filed[orders[payment_id]]["staff_queue"].append(kind)
+            else:
+                strays.append(Dossier("", staff_queue=[kind]))
+        return [Dossier(order, **parts) for order, parts in filed.items()] + strays
 
 
 def time_of(document: Document) -> float:

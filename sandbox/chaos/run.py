@@ -45,7 +45,15 @@ PROGRESS_EVERY = 1000
 CALM_SECONDS = 1.5 * odds.TIMEOUT_SECONDS
 # Checks on a closed attempt slow down as it ages, and a refused delivery waits up to 45 s.
 DRAIN_SECONDS = 180
+# Those checks cause webhooks for days, so the backlog is empty only now and then. Once healed,
+# nothing is delayed for more than a few seconds.
+BACKLOG_SECONDS = 30
+BACKLOG_PAUSE_SECONDS = 0.1
 _STAFF_QUEUE = "SELECT payment_id, kind FROM reconciliation_mismatch WHERE status = 'open'"
+# An event that came early has been processed, though it will be tried again.
+_UNPROCESSED = """
+    SELECT count(*) FROM webhooks_webhookevent WHERE status IN ('received', 'failing', 'parked')
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +116,7 @@ class Run:
             orders=count,
             verdict=verdict,
             requests=len(self._storefront.exchanges),
-            providers=[simulator.stats() for simulator in self._stack.simulators.values()],
+            providers=self._provider_stats(),
             blows=self._havoc.dealt + Counter(forget_keys=self._keys_forgotten),
             storm_seconds=storm_seconds,
             cpu_seconds=meter.seconds(),
@@ -204,7 +212,28 @@ class Run:
             self._storefront.urls = [self._webs[-1].url]
         await self._calm()
 
+    def _wait_out_backlog(self) -> dict[str, int]:
+        """A request or webhook that is still on its way could be the one that pays twice."""
+        deadline = time.monotonic() + BACKLOG_SECONDS
+        with databases.connect(self._stack.env["DATABASE_URL"]) as database:
+            while True:
+                # In the order in which they travel, so that none slips between two counts.
+                providers = self._provider_stats()
+                [(unprocessed,)] = database.execute(_UNPROCESSED).fetchall()
+                backlog = {
+                    "delayed actions": sum(stats["delayed"] for stats in providers),
+                    "undelivered webhooks": sum(s["webhooks"]["pending"] for s in providers),
+                    "unprocessed webhooks": unprocessed,
+                }
+                if not any(backlog.values()) or time.monotonic() > deadline:
+                    return backlog
+                time.sleep(BACKLOG_PAUSE_SECONDS)
+
+    def _provider_stats(self) -> list[Stats]:
+        return [simulator.stats() for simulator in self._stack.simulators.values()]
+
     async def _record(self) -> Record:
+        backlog = await asyncio.to_thread(self._wait_out_backlog)
         storefront, simulators = self._storefront, self._stack.simulators.values()
         payments = await storefront.read_list("/v1/payments")
         # The books show a refund on any other order, and the payment's total shows it too.
@@ -222,4 +251,8 @@ class Run:
             events=list(storefront.events),
             delivered=list(storefront.delivered),
             staff_queue=[(payment_id, kind) for payment_id, kind in staff_queue],
+            forgeries_accepted=sum(
+                s["webhooks"]["forged_accepted"] for s in self._provider_stats()
+            ),
+            backlog=backlog,
         )

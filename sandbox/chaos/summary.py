@@ -25,6 +25,8 @@ def summary(outcomes: Sequence[Outcome], seconds: float) -> dict[str, Any]:
         "double_refunds": offences[Offence.DOUBLE_REFUND],
         "lost": offences[Offence.LOST],
         "unresolved": len(unresolved),
+        "paid": sum(verdict.paid for verdict in verdicts),
+        "refunds_paid": sum(verdict.refunds_paid for verdict in verdicts),
         "violations": {kind.value: count for kind, count in offences.items() if count},
         "staff_queue": Counter(kind for dossier in unresolved for kind in dossier.staff_queue),
         "settled_alone": round(1 - len(unresolved) / orders, 5),

@@ -74,6 +74,15 @@ def _done(exchange: Exchange) -> tuple[str, ...]:
     return {"capture": PAID, "cancel": ("canceled",), "refunds": ("succeeded",)}[exchange.action]
 
 
+def clashes_are_real(dossier: Dossier) -> Iterator[str]:
+    known = {document["id"] for document in (*dossier.payments, *dossier.refunds)}
+    for exchange in dossier.exchanges:
+        if exchange.document.get("code") == "reference_in_use":
+            holder = exchange.document.get("refund" if exchange.action == "refunds" else "payment")
+            if holder not in known:
+                yield f"{exchange.action} was refused for {holder}, which this order does not have"
+
+
 def outcomes_announced(dossier: Dossier) -> Iterator[str]:
     news = Counter((e["type"], (e.get("refund") or e["payment"])["id"]) for e in dossier.events)
     outcomes = [(f"refund.{r['status']}", r["id"]) for r in dossier.refunds]

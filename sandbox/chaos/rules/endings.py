@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 from sandbox.chaos.record import NOT_CHARGED, OPEN, PAID, Document, Dossier
 
+# Nobody touches a dashboard or a report here, so each of these is our fault, or a false alarm.
+MONEY_MISMATCHES = ("duplicate_charge", "missing_locally", "missing_at_provider", "amount_differs")
+
 
 def ended_if_knowable(dossier: Dossier) -> Iterator[str]:
     for document in still_open(dossier):
@@ -19,6 +22,12 @@ def unknowable_is_with_staff(dossier: Dossier) -> Iterator[str]:
     for document in still_open(dossier):
         if _is_unknowable(dossier, document) and "unknown_outcome" not in dossier.staff_queue:
             yield f"{document['id']} is still {document['status']}, and is not in the staff queue"
+
+
+def reconciled(dossier: Dossier) -> Iterator[str]:
+    for kind in dossier.staff_queue:
+        if kind in MONEY_MISMATCHES:
+            yield f"the mismatch {kind} is open"
 
 
 def still_open(dossier: Dossier) -> Iterator[Document]:

@@ -1,5 +1,6 @@
 """Each rule of the judge, against a true record with one thing falsified."""
 
+import json
 import subprocess
 import sys
 from copy import deepcopy
@@ -8,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from sandbox.chaos.judge import Offence, judge
+from sandbox.chaos.record import Record
 from tests.harness import card
 from tests.sandbox.chaos.witness import offences
 
@@ -130,6 +132,29 @@ def a_request_that_never_ends(record):
     record.exchanges.append(replace(record.exchanges[0], key="other", status=0, body=b""))
 
 
+def a_late_request_still_on_its_way(record):
+    record.backlog = {"delayed actions": 1, "undelivered webhooks": 0}
+
+
+def a_clash_with_a_payment_that_does_not_exist(record):
+    body = b'{"code":"reference_in_use","payment":"pay_none"}'
+    record.exchanges.append(replace(record.exchanges[0], key="other", status=409, body=body))
+
+
+def a_clash_with_a_refund_that_does_not_exist(record):
+    problem = {"code": "reference_in_use", "payment": record.payments[0]["id"], "refund": "op_none"}
+    body = json.dumps(problem).encode()
+    record.exchanges.append(replace(record.exchanges[1], key="other", status=409, body=body))
+
+
+def a_duplicate_charge_in_the_staff_queue(record):
+    record.staff_queue.append((record.payments[0]["id"], "duplicate_charge"))
+
+
+def a_forged_webhook_accepted(record):
+    record.forgeries_accepted = 1
+
+
 LIES = {
     Offence.DOUBLE_CHARGE: [a_second_charge],
     Offence.DOUBLE_REFUND: [
@@ -154,14 +179,21 @@ LIES = {
     ],
     Offence.HOLD_LEFT_OPEN: [a_hold_that_nobody_wants],
     Offence.ANSWER_CHANGED: [a_replay_with_other_bytes, an_open_answer_after_the_final_one],
-    Offence.BAD_ANSWER: [a_crash, a_201_for_an_open_payment],
+    Offence.BAD_ANSWER: [
+        a_crash,
+        a_201_for_an_open_payment,
+        a_clash_with_a_payment_that_does_not_exist,
+        a_clash_with_a_refund_that_does_not_exist,
+    ],
     Offence.UNTOLD: [
         an_event_never_delivered,
         an_event_that_the_feed_skipped,
         an_outcome_with_no_event,
         an_order_shipped_twice,
     ],
-    Offence.STUCK: [a_request_that_never_ends],
+    Offence.STUCK: [a_request_that_never_ends, a_late_request_still_on_its_way],
+    Offence.MISMATCH: [a_duplicate_charge_in_the_staff_queue],
+    Offence.FORGERY_ACCEPTED: [a_forged_webhook_accepted],
 }
 
 
@@ -174,6 +206,23 @@ def test_each_lie_is_caught_as_what_it_is(witness):
         for lie in lies:
             lie(record := deepcopy(truth))
             assert offence in offences(record), lie.__name__
+
+
+def test_a_true_clash_is_no_offence_and_only_money_that_moved_is_counted(witness):
+    witness.pay(card("stripe", "hard_decline"))
+    payment = witness.pay().json()
+    answers = [witness.pay()]
+    answers += [witness.do("refunds", payment, amount=10, reference="return-1") for _ in range(2)]
+    assert [answer.status_code for answer in answers] == [409, 201, 409]
+    verdict = judge(witness.record())
+    assert (verdict.violations, verdict.paid, verdict.refunds_paid) == ([], 1, 1)
+
+
+def test_mismatches_with_no_payment_count_one_by_one():
+    kinds = ["missing_locally", "missing_locally", "missing_at_provider", "amount_differs"]
+    staff_queue = [(None, kind) for kind in (*kinds, "untrusted_news")]
+    verdict = judge(Record([], [], [], [], [], [], staff_queue))
+    assert (verdict.orders_with(Offence.MISMATCH), len(verdict.unresolved)) == (4, 5)
 
 
 @pytest.mark.parametrize(

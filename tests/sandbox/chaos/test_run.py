@@ -29,6 +29,10 @@ def test_two_hundred_orders_survive_faults_and_kills():
     assert [figures[name] for name in ("double_charges", "double_refunds", "lost")] == [0, 0, 0]
     assert (figures["orders"], figures["violations"]) == (200, {})
     assert figures["unresolved"] <= 1
+    # Declines and cancels leave about 180 orders paid, with about 40 refunds.
+    assert figures["paid"] >= 140
+    assert figures["refunds_paid"] >= 25
+    # Not `fault_share`: a run this short makes too many of its calls after the healing.
     assert figures["faults"] > 50
     assert figures["kills"] >= 3
     assert {"pause_worker", "crash_redis", "crash_postgres"} <= figures["blows"].keys()
