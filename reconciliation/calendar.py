@@ -38,6 +38,6 @@ def go_live(reports: Reports) -> datetime | None:
     return attempts.order_by("pk").values_list("created_at", flat=True).first()
 
 
-def live_days(reports: Reports, last: date) -> list[date]:
+def live_days(reports: Reports, last: date, *, since: date = date.min) -> list[date]:
     began = go_live(reports)
-    return span(day_of(reports, began), last) if began else []
+    return span(max(day_of(reports, began), since), last) if began else []

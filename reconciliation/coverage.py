@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import StrEnum
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from payments.providers.reports import all_reports
@@ -49,20 +50,18 @@ class Alert:
 
 def of_days(reports: Reports, first: date | None, last: date) -> list[Coverage]:
     """The days on which we used the provider or have its rows. No `first` means from the start."""
-    known = Day.objects.filter(provider=reports.name, date__range=(first or date.min, last))
+    first = first or date.min
+    known = Day.objects.filter(provider=reports.name, date__range=(first, last))
     days = {day.date: day for day in known}
-    live = {
-        day
-        for day in calendar.live_days(reports, min(last, calendar.today(reports)))
-        if day >= (first or day)
-    }
-    overdue_through = last_ready_day(reports, timezone.now() - OVERDUE_AFTER)
+    reported = _fully_reported(known)
+    live = set(calendar.live_days(reports, min(last, calendar.today(reports)), since=first))
+    overdue_through = _overdue_through(reports)
     result = []
     for when in sorted(live | days.keys()):
         day = days.get(when) or Day(date=when)
         # Before go-live there is nothing of ours for a report to leave out.
         needs_report = when in live or when > overdue_through
-        covered = not needs_report or (day.covered_by_id is not None and not day.incomplete)
+        covered = not needs_report or when in reported
         if not covered and when <= overdue_through:
             state = State.REPORT_MISSING
         elif covered and day.is_checked and not day.waiting:
@@ -71,6 +70,22 @@ def of_days(reports: Reports, first: date | None, last: date) -> list[Coverage]:
             state = State.WAITING
         result.append(Coverage(reports.name, when, state, covered, day.counts))
     return result
+
+
+def _overdue_through(reports: Reports) -> date:
+    return last_ready_day(reports, timezone.now() - OVERDUE_AFTER)
+
+
+def _fully_reported(days: QuerySet[Day]) -> set[date]:
+    return set(
+        days.filter(covered_by__isnull=False, incomplete=False).values_list("date", flat=True)
+    )
+
+
+def _overdue_days(reports: Reports) -> list[date]:
+    """Since go-live, and so it reads only their dates."""
+    due = calendar.live_days(reports, _overdue_through(reports))
+    return sorted(set(due) - _fully_reported(Day.objects.filter(provider=reports.name)))
 
 
 def between(first: date, last: date) -> list[Coverage]:
@@ -83,8 +98,9 @@ def alerts() -> list[Alert]:
 
 def _alerts(reports: Reports) -> Iterator[Alert]:
     name, label, today = reports.name, reports.label, calendar.today(reports)
-    days = of_days(reports, None, today)
-    if missing := [day.date for day in days if day.state is State.REPORT_MISSING]:
+    since = today - RATE_WINDOW
+    days = of_days(reports, since, today)
+    if missing := _overdue_days(reports):
         which = f"{len(missing)} days, the first {missing[0]}" if missing[1:] else missing[0]
         advice = "" if reports.can_fetch else " There is no key to fetch reports with."
         yield Alert(name, "report_overdue", f"{label} has no full report for {which}.{advice}")
@@ -96,8 +112,7 @@ def _alerts(reports: Reports) -> Iterator[Alert]:
             text = f"Reconciling {label} is overdue. Check that beat and a worker are running."
             yield Alert(name, "run_overdue", text)
 
-    since = today - RATE_WINDOW
-    rows = sum((Counter(day.counts) for day in days if day.date >= since), Counter[str]())
+    rows = sum((Counter(day.counts) for day in days), Counter[str]())
     recent = Mismatch.objects.filter(
         provider=name, day__gte=since, created_at__gte=calendar.bounds(reports, since)[0]
     )

@@ -163,7 +163,7 @@ class Refunds(Listing[Operation]):
 
     def filters(self) -> list[filters.Filter]:
         return [
-            filters.choice("status", Operation.Status.choices),
+            filters.choice("status", Operation.Status.choices, indexed=True),
             filters.choice("origin", Operation.Origin.choices),
             *filters.period("created_at"),
         ]

@@ -256,6 +256,9 @@ class Operation(ProviderCall):
                 name="operation_by_reference",
             ),
             models.Index(fields=["created_at"], condition=Q(kind="refund"), name="refund_by_time"),
+            models.Index(
+                fields=["status", "created_at"], condition=Q(kind="refund"), name="refund_by_status"
+            ),
         ]
         triggers = [
             never_deleted(),

@@ -40,6 +40,9 @@ class Dispute(models.Model):
         indexes = [
             models.Index(fields=["status", "respond_by"], name="dispute_by_status"),
             models.Index(Coalesce("respond_by", "created_at"), name="dispute_by_deadline"),
+            # The days on which a report must show the money going, and coming back.
+            models.Index(fields=["withdrawn_at"], name="dispute_by_withdrawal"),
+            models.Index(fields=["as_of"], condition=models.Q(status="won"), name="dispute_by_win"),
         ]
         triggers = [never_deleted()]
 
