@@ -131,7 +131,7 @@ def copy_in(report: Report, entries: Iterable[Entry]) -> int:
             copy.write_row(origin + entry)
             count += 1
     if count >= ANALYZE_FROM_ROWS:
-        sql.run("ANALYZE (SKIP_LOCKED) reconciliation_reportrow (report_id, kind, occurred_at)")
+        sql.run("ANALYZE (SKIP_LOCKED) reconciliation_reportrow")
     return count
 
 

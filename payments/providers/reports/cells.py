@@ -54,6 +54,7 @@ def read_currency(text: str, field: str) -> str:
     return code
 
 
+@lru_cache(maxsize=4096)  # A shop has few prices, and a row gives its amount twice.
 def read_amount(text: str, currency: str, field: str) -> int:
     """Major units to minor units, exactly or not at all."""
     exponent = EXPONENTS[currency]
