@@ -6,14 +6,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 from benchmarks import stripe_report
 from benchmarks.arena import PEERS, Arena, peers_python
-from benchmarks.measuring import CpuMeter, Figures, Result, expect, interleave
+from benchmarks.measuring import CpuMeter, Figures, Result, expect, expect_within, interleave
 from sandbox.stack import StackError, databases
 from sandbox.stack.messages import say
 from sandbox.stack.stack import PYTHON
@@ -23,6 +23,7 @@ DAYS = 30
 PAYMENTS = 1_076_000
 # Anything more recent might only be late.
 DAYS_WITHOUT_FAULTS = 3
+MOST_MB = 150
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 _SEED = "from benchmarks.seed import seed_stripe_books; seed_stripe_books({}, days={})"
@@ -33,9 +34,11 @@ class Side:
     commands: Sequence[Sequence[str | Path]]
     env: Mapping[str, str]
     rows: str
+    # A query for each mismatch's kind and payment intent.
     mismatches: str
     # Statements that take back what a round stored.
     undo: str
+    limits: Figures = field(default_factory=dict)
 
 
 def run(arena: Arena, *, quick: bool) -> Result:
@@ -48,7 +51,7 @@ def run(arena: Arena, *, quick: bool) -> Result:
     stack.manage("shell", "--no-imports", "--command", _SEED.format(payments, DAYS))
     with databases.connect(url) as database:
         settled = today - timedelta(days=DAYS_WITHOUT_FAULTS)
-        rows, planted = stripe_report.write(database, path, first, today, faults_before=settled)
+        contents = stripe_report.write(database, path, first, today, faults_before=settled)
 
     period = ["--from", str(first), "--to", str(today), "--json"]
     ours = Side(
@@ -58,23 +61,25 @@ def run(arena: Arena, *, quick: bool) -> Result:
         ],
         stack.env,
         "reconciliation_reportrow",
-        "reconciliation_mismatch",
+        "SELECT kind, (theirs || ours) ->> 'payment_reference' FROM reconciliation_mismatch",
         undo="TRUNCATE reconciliation_report, reconciliation_reportrow, reconciliation_payout, "
         "reconciliation_day, reconciliation_mismatch CASCADE",
+        limits={"peak_mb": MOST_MB},
     )
     peer = Side(
         [[peers_python(), "-P", "-m", "match_report", path]],
         {"PYTHONPATH": str(PEERS), "DATABASE_URL": url},
         "peer_row",
-        "peer_mismatch",
+        "SELECT kind, handle FROM peer_mismatch",
         undo="TRUNCATE peer_row, peer_mismatch",
     )
     sides = {"ours": ours, "peer": peer}
-    plays = {name: partial(play, arena, side, rows, planted) for name, side in sides.items()}
+    plays = {name: partial(play, arena, side, contents) for name, side in sides.items()}
     return Result.of_sides("report rows a second", interleave(plays, rounds))
 
 
-def play(arena: Arena, side: Side, rows: int, planted: dict[str, int]) -> Figures:
+def play(arena: Arena, side: Side, contents: stripe_report.Contents) -> Figures:
+    rows = contents.rows
     with databases.connect(side.env["DATABASE_URL"]) as database:
         database.execute("CHECKPOINT")  # So that no side pays for what another wrote.
         meter, started = CpuMeter([], arena.postgres), time.monotonic()
@@ -88,10 +93,11 @@ def play(arena: Arena, side: Side, rows: int, planted: dict[str, int]) -> Figure
             "app_cpu_us": 10**6 * sum(cpu_seconds) / rows,
             "database_cpu_us": 1000 * meter.per(rows)["database_cpu_ms"],
         }
-        found = database.execute(f"SELECT kind, count(*) FROM {side.mismatches} GROUP BY kind")
-        expect(f"Rows in {side.mismatches}", dict(found.fetchall()), planted)
-        stored = database.execute(f"SELECT count(*) FROM {side.rows}").fetchone()
-        expect(f"Rows in {side.rows}", stored, (rows,))
+        found = sorted(database.execute(side.mismatches))
+        expect(f"Mismatches beside {side.rows}", found, sorted(contents.faults))
+        totals = f"SELECT upper(currency), count(*), sum(amount) FROM {side.rows} GROUP BY 1"
+        expect(f"Totals of {side.rows}", set(database.execute(totals)), contents.totals)
+        expect_within(side.limits, figures)
         database.execute(side.undo)
     return figures
 

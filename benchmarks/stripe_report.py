@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from psycopg import Connection
 
@@ -35,7 +35,16 @@ _PLANT = {
             charge || 'x', intent || 'x', overlay(attempt PLACING 'f' FROM 17), reference || 'x'
         FROM movements WHERE fault = 2
     """,
+    "duplicate_charge": """
+        INSERT INTO movements SELECT id || 'y', kind, at + '1 s', amount, currency, source || 'y',
+            charge || 'y', intent, attempt, reference
+        FROM movements WHERE fault = 3
+    """,
 }
+_TOTALS = """
+    SELECT upper(currency), count(*), sum(CASE kind WHEN 'capture' THEN amount ELSE -amount END)
+    FROM movements GROUP BY 1
+"""
 _EXPORT = """
     COPY (
         SELECT 'txn_' || left(md5(id), 24) AS balance_transaction_id,
@@ -58,17 +67,29 @@ _EXPORT = """
 """
 
 
+class Contents(NamedTuple):
+    rows: int
+    # Each currency with its number of rows and their sum.
+    totals: set[tuple[str, int, int]]
+    # Each planted fault's kind and payment intent.
+    faults: set[tuple[str, str]]
+
+
 def write(
     database: Connection[Any], path: Path, first: date, last: date, *, faults_before: date
-) -> tuple[int, dict[str, int]]:
-    """Returns the number of rows, and of the faults planted in them, by kind."""
+) -> Contents:
     days = {"first": first, "last": last, "faults_before": faults_before}
     database.execute(_MOVEMENTS, days | {"every": FAULT_EVERY})
-    planted = {kind: database.execute(change).rowcount for kind, change in _PLANT.items()}
+    faults = {
+        (kind, intent)
+        for kind, change in _PLANT.items()
+        for (intent,) in database.execute(f"{change} RETURNING intent")
+    }
     with database.cursor() as cursor, path.open("wb") as file:
         with cursor.copy(_EXPORT) as lines:
             file.writelines(lines)
         rows = cursor.rowcount
+    totals = set(database.execute(_TOTALS))
     database.execute("DROP TABLE movements")
     expect("The report has rows", rows > 0, True)
-    return rows, {kind: count for kind, count in planted.items() if count}
+    return Contents(rows, totals, faults)

@@ -32,7 +32,7 @@ TABLES = """
     CREATE INDEX IF NOT EXISTS peer_row_by_time ON peer_row (occurred_at);
     CREATE INDEX IF NOT EXISTS peer_row_by_intent ON peer_row (intent);
     CREATE TABLE IF NOT EXISTS peer_mismatch (
-        kind text, key text, operation text, theirs bigint, ours bigint
+        kind text, handle text, key text, operation text, theirs bigint, ours bigint
     )
 """
 BOOKS = """
@@ -50,7 +50,7 @@ BOOKS = """
 
 
 def read_report(path):
-    rows = pd.read_csv(path, usecols=list(COLUMNS)).rename(columns=COLUMNS)
+    rows = pd.read_csv(path, usecols=list(COLUMNS), engine="pyarrow").rename(columns=COLUMNS)
     rows = rows[list(COLUMNS.values())].drop_duplicates("key")
     scale = (rows["currency"] == "jpy").map({True: 1, False: 100})
     for column in ("amount", "fee", "net"):
@@ -63,7 +63,7 @@ def read_books(cursor):
     with cursor.copy(BOOKS) as lines:
         content.writelines(lines)
     content.seek(0)
-    return pd.read_csv(content, keep_default_na=False)
+    return pd.read_csv(content, keep_default_na=False, engine="pyarrow")
 
 
 def mismatches(rows, books):
@@ -84,7 +84,7 @@ def mismatches(rows, books):
             books[~books["handle"].isin(rows["handle"])].assign(kind="missing_at_provider"),
         ]
     )
-    wanted = found[["kind", "key", "operation", "amount", "booked"]]
+    wanted = found[["kind", "handle", "key", "operation", "amount", "booked"]]
     return wanted.astype({"amount": "Int64", "booked": "Int64"})
 
 
