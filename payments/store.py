@@ -22,6 +22,7 @@ T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
 Row = dict[str, Any]
 
+# One commit can take a payment through several states, and the database checks each step.
 _PASS_THROUGH = "UPDATE payments_payment SET status = %s, revision = %s WHERE id = %s"
 
 
@@ -83,7 +84,6 @@ def commit(cases: Iterable[Case]) -> None:
         payment, present = case.payment, _snapshot(case)
         if present == case.stored and not case.additions:
             continue
-        # The database checks each step against the state machine, so it has to see each.
         for status in case.states[:-1] if payment.id in case.stored else []:
             payment.revision += 1
             statements.append(_PASS_THROUGH)

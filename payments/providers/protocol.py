@@ -43,7 +43,7 @@ class Purchase:
     method: PaymentMethod
     return_url: str = ""
     off_session: bool = False
-    # `email`, `ip` and `billing_address` (line1, line2, city, postal_code, state, country).
+    # `email`, `ip`, `browser` and `billing_address`, as the API has them.
     shopper: Mapping[str, Any] = field(default_factory=dict)
 
 
