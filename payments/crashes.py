@@ -1,4 +1,4 @@
-"""A row that keeps crashing its worker is put off, then goes to staff. It blocks no other."""
+"""A row that keeps failing in a worker is put off, then goes to staff. It blocks no other."""
 
 from typing import Any
 
@@ -17,6 +17,6 @@ def is_outage(error: Exception) -> bool:
 
 
 def tell_staff(about: str, **fields: Any) -> None:
-    """Once for each `about`. It does not go by the payment's case, which may be what crashes."""
+    """Once for each `about`. It does not go by a payment's case, which may be what fails."""
     kind = Concern.Kind.PROCESSING_FAILED
     Concern.objects.get_or_create(identity=f"{kind}:{about}", kind=kind, defaults=fields)

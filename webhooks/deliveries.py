@@ -10,9 +10,10 @@ from django.db import connection
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
+from payments import crashes
 from payments.documents import to_json
 from payments.lanes import Lane
-from payments.models import Concern, Storefront
+from payments.models import Storefront
 from webhooks import endpoints
 from webhooks.models import Delivery, DeliveryStatus, DeliveryTry
 
@@ -150,13 +151,9 @@ def _state_after(letter: Letter, made: DeliveryTry | None) -> dict[str, Any]:
 
 def _tell_staff(storefront: Storefront) -> None:
     """Once a day for each storefront, since a dead endpoint fails every one of its events."""
-    kind = Concern.Kind.PROCESSING_FAILED
-    Concern.objects.get_or_create(
-        identity=f"{kind}:deliveries:{storefront.pk}:{timezone.now().date()}",
-        defaults={
-            "kind": kind,
-            "summary": f"We gave up sending events to {storefront} after {GIVE_UP_AFTER.days} "
-            "days. They are still in its feed. Resend them once its endpoint works.",
-            "evidence": {"storefront": storefront.pk},
-        },
+    crashes.tell_staff(
+        f"deliveries:{storefront.pk}:{timezone.now().date()}",
+        summary=f"We gave up sending events to {storefront} after {GIVE_UP_AFTER.days} days. "
+        "They are still in its feed. Resend them once its endpoint works.",
+        evidence={"storefront": storefront.pk},
     )
