@@ -16,9 +16,9 @@ def limit(currency: str) -> Money:
 
 def caution(total: Money, what: str) -> str:
     most = limit(total.currency)
-    return f"{what} would come to {total}, above the limit of {most}." * (
-        total.amount > most.amount
-    )
+    if total.amount <= most.amount:
+        return ""
+    return f"{what} would come to {total}, above the limit of {most}."
 
 
 def exceeded_together(amounts: Iterable[Money]) -> bool:

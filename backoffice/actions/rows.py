@@ -1,6 +1,7 @@
 """Actions that say what a report row is in our books."""
 
 from datetime import timedelta
+from typing import NamedTuple
 
 from django import forms
 from django.db.models import F
@@ -10,18 +11,28 @@ from backoffice import limits
 from backoffice.actions.base import Plan, Signature
 from backoffice.actions.mismatches import FORCED, OnMismatch
 from payments import refusals
-from payments.providers.reports.protocol import MOVEMENTS, RowKind
+from payments.money import Money
+from payments.providers.reports.protocol import RowKind
 from reconciliation import decisions, mismatches, sql
 from reconciliation.models import Mismatch, ReportRow
 
 CANDIDATES = 20
 # How far from our record a provider may date its row.
 NEAR = timedelta(days=3)
+# A reversal is no record of its own in our books, so there is nothing to link it to.
+_LINKABLE = (RowKind.CAPTURE, RowKind.REFUND, RowKind.CHARGEBACK)
 _UNPLACED = (
     ReportRow.Finding.MISMATCH,
     ReportRow.Finding.OTHER_SYSTEM,
     ReportRow.Finding.UNVERIFIED,
 )
+
+
+class Side(NamedTuple):
+    """One of the two things that a link joins."""
+
+    text: str
+    money: Money
 
 
 class OnRow(OnMismatch):
@@ -41,10 +52,11 @@ class Link(OnRow):
     def suits(self) -> bool:
         if row := self.subject.row:
             kinds = (Mismatch.Kind.MISSING_LOCALLY, Mismatch.Kind.DUPLICATE_CHARGE)
-            return self.subject.kind in kinds and row.kind in MOVEMENTS and bool(self._records(row))
-        return self.subject.kind == Mismatch.Kind.MISSING_AT_PROVIDER
+            return self.subject.kind in kinds and row.kind in _LINKABLE and bool(self._records(row))
+        is_absent = self.subject.kind == Mismatch.Kind.MISSING_AT_PROVIDER
+        return is_absent and self.subject.ours["kind"] in _LINKABLE
 
-    def _records(self, row: ReportRow) -> dict[tuple[int, str], str]:
+    def _records(self, row: ReportRow) -> dict[tuple[int, str], Side]:
         absent = mismatches.open_mismatches().filter(
             kind=Mismatch.Kind.MISSING_AT_PROVIDER, provider=row.provider, ours__kind=row.kind
         )
@@ -53,7 +65,7 @@ class Link(OnRow):
             (row.pk, str(each.operation_id or each.dispute_id)): _ours(each) for each in closest
         }
 
-    def _rows(self) -> dict[tuple[int, str], str]:
+    def _rows(self) -> dict[tuple[int, str], Side]:
         record = self.subject.operation or self.subject.dispute
         assert record
         unplaced = ReportRow.objects.filter(
@@ -72,10 +84,10 @@ class Link(OnRow):
         candidates = self._records(row) if row else self._rows()
         if not candidates:
             raise refusals.InvalidState("No unmatched report row lies within three days of it.")
-        self.choices = {f"{pk} {record}": text for (pk, record), text in candidates.items()}
+        self.choices = {f"{pk} {record}": side for (pk, record), side in candidates.items()}
         field = forms.ChoiceField(
             label="Which is the same?",
-            choices=self.choices,
+            choices={pair: side.text for pair, side in self.choices.items()},
             widget=forms.RadioSelect,
             help_text="The closest amounts come first.",
         )
@@ -85,11 +97,13 @@ class Link(OnRow):
         row, other = self.subject.row, self.choices[self.answer("pair")]
         ours, theirs = (other, _theirs(row)) if row else (_ours(self.subject), other)
         effects = [
-            f"Treat these as one. {ours}. {theirs}.",
+            f"Treat these as one. {ours.text}. {theirs.text}.",
             "The mismatches of both are closed. No money moves.",
             "If the amounts differ, that becomes a mismatch of its own.",
         ]
-        return Plan(effects, limits.caution(self.subject.money, "The money linked"))
+        # Both mismatches close, so a small one must not carry a large one past the limit.
+        cautions = (limits.caution(side.money, "The money linked") for side in (ours, theirs))
+        return Plan(effects, next(filter(None, cautions), ""))
 
     def perform(self, by: Signature) -> str:
         row_id, record_id = self.answer("pair").split()
@@ -100,13 +114,14 @@ class Link(OnRow):
         return self.plan().effects[0]
 
 
-def _ours(absent: Mismatch) -> str:
-    return f"Our {absent.ours['kind']} of {absent.money} for {absent.ours['order']}"
+def _ours(absent: Mismatch) -> Side:
+    text = f"Our {absent.ours['kind']} of {absent.money} for {absent.ours['order']}"
+    return Side(text, absent.money)
 
 
-def _theirs(row: ReportRow) -> str:
+def _theirs(row: ReportRow) -> Side:
     name = row.payment_reference or row.charge_reference or row.reference or f"line {row.line}"
-    return f"The report's {row} ({name})"
+    return Side(f"The report's {row} ({name})", Money(abs(row.amount), row.currency))
 
 
 class Book(OnRow):
