@@ -76,6 +76,10 @@ class RefundAgain(Settling):
     def decide(self, case: Case) -> Plan:
         failed = self.subject.operation
         assert failed
+        if Concern.objects.filter(kind=Concern.Kind.DUPLICATE_REFUND, operation=failed).exists():
+            raise refusals.InvalidState(
+                "This refund was the provider's repeat of another, so it is not owed."
+            )
         since = [op for op in case.operations if op.created_at > failed.created_at]
         if any(op.kind == failed.kind and op.status != op.Status.FAILED for op in since):
             raise refusals.InvalidState("Another refund has been made since. See the payment.")

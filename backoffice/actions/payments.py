@@ -16,6 +16,9 @@ from payments.models import Attempt, Operation, Payment, Source
 from payments.models.payment import UNDECIDED
 from payments.money import EXPONENTS, Money
 from payments.providers.facts import OperationKind
+from payments.providers.reports.protocol import RowKind
+from reconciliation.mismatches import open_mismatches
+from reconciliation.models import Mismatch
 
 log = logging.getLogger(__name__)
 S = TypeVar("S", bound=Model)
@@ -91,6 +94,7 @@ def drive(payment_id: str, awaited: Callable[[Operation], bool]) -> str:
 
 def refund_plan(case: Case, refund: Operation, *more: str) -> Plan:
     """All staff refunds of a payment count together, so splitting one gains nothing."""
+    _require_no_unbooked_repayment(case)
     by_staff = sum(
         op.amount
         for op in case.operations
@@ -99,6 +103,20 @@ def refund_plan(case: Case, refund: Operation, *more: str) -> Plan:
     money, provider = case.money(refund.amount), case.attempt_of(refund).provider.title()
     caution = limits.caution(case.money(by_staff), "Refunds of this payment by staff")
     return Plan([f"Refund {money} to the shopper through {provider}.", *more], caution, money)
+
+
+def _require_no_unbooked_repayment(case: Case) -> None:
+    """Our books would offer that money for refund, though the shopper already has it."""
+    unbooked = open_mismatches().filter(
+        payment=case.payment.id,
+        kind=Mismatch.Kind.MISSING_LOCALLY,
+        row__kind__in=(RowKind.REFUND, RowKind.CHARGEBACK),
+    )
+    if mismatch := unbooked.first():
+        raise refusals.InvalidState(
+            f"{mismatch.summary} Deal with mismatch {mismatch.pk} first, "
+            "or the shopper could be repaid twice."
+        )
 
 
 class OnPayment(OnCase[Payment]):

@@ -6,7 +6,9 @@ import pytest
 from django.utils import timezone
 
 from backoffice.models import Decision
-from payments.models import Event, Payment
+from payments import door, store
+from payments.models import Event, Payment, Source
+from payments.providers import facts
 from reconciliation.models import Mismatch, Payout
 from tests.backoffice.desk import hidden_fields, refunded, text_of
 from tests.harness import at_once
@@ -123,6 +125,34 @@ def test_a_failed_refund_is_not_sent_again_if_the_storefront_has(trouble, fay, s
     assert refunded(stripe) == [3_000]
 
 
+def test_a_refund_that_was_paid_twice_is_not_sent_again_when_the_extra_fails(trouble, fay):
+    trouble.duplicate_refund("order-1")
+    [twice] = trouble.queue()
+    failed = facts.OperationFailed(
+        operation_id=twice.operation_id,
+        kind=facts.REFUND,
+        failure=facts.Failure(facts.FailureCode.PROVIDER_REFUSED),
+        reverses=True,
+    )
+    store.change(twice.payment_id, lambda c: door.apply(c, "adyen", [failed], Source.WEBHOOK))
+    mismatch = trouble.queue()[-1]
+    assert mismatch.kind == "refund_failed"
+    page = fay.preview("refund-again", mismatch.pk)
+    assert "ticket" not in hidden_fields(page)
+    assert "the provider's repeat of another" in text_of(page)
+
+
+def test_staff_cannot_refund_while_a_reported_refund_is_not_in_our_books(trouble, fay, stripe):
+    trouble.refund_failed("order-1")
+    stripe.dashboard_refund("order-1", 3_000)
+    stripe.take_webhooks()
+    found = {mismatch.kind: mismatch for mismatch in trouble.reconcile()}
+    failed = found["refund_failed"]
+    pages = fay.do("refund-again", failed.pk), fay.do("refund", failed.payment_id, amount="30")
+    assert refunded(stripe) == [3_000]
+    assert all(f"mismatch {found['missing_locally'].pk} first" in page for page in pages)
+
+
 def test_a_late_capture_whose_refund_failed_can_be_given_back(trouble, fay, stripe):
     trouble.late_capture("order-1")
     stripe.fail_refund("order-1")
@@ -150,6 +180,18 @@ def test_a_row_is_linked_from_its_own_side_too(trouble, fay):
     assert "Our capture of 100.00 EUR for order-1" in text_of(fay.preview("link", stray.pk))
     fay.do("link", stray.pk, pair=f"{stray.row_id} {absent.operation_id}")
     assert trouble.reconcile() == []
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(90_000, 100), (100, 90_000)])
+def test_the_limit_holds_for_both_sides_of_a_link(trouble, fay, stripe, ours, theirs):
+    trouble.pay("order-1", amount=ours)
+    stripe.tamper("order-1", drop=True)
+    trouble.missing_locally("order-2", amount=theirs)
+    found = {mismatch.kind: mismatch for mismatch in trouble.reconcile()}
+    stray, absent = found["missing_locally"], found["missing_at_provider"]
+    for side in (stray, absent):
+        page = fay.preview("link", side.pk, pair=f"{stray.row_id} {absent.operation_id}")
+        assert "900.00 EUR, above the limit" in text_of(page)
 
 
 def test_a_refund_that_only_a_report_shows_is_entered_in_our_books(trouble, fay, finn, stripe):
