@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from payments.money import Money
 from payments.providers.reports.protocol import Reports
 from reconciliation import mismatches, sql, totals
 from reconciliation.matching import causes
@@ -122,6 +123,7 @@ def _look_for_gaps(horizon: Horizon, work: _Work) -> bool:
     if absent > flood or is_blank:
         if overdue_attempts:
             [(currency, amount)] = at_stake.most_common(1)
+            worth = " + ".join(str(Money(at_stake[code], code)) for code in sorted(at_stake))
             doubt = Mismatch(
                 identity=identity,
                 kind=Mismatch.Kind.INCOMPLETE_REPORT,
@@ -130,7 +132,7 @@ def _look_for_gaps(horizon: Horizon, work: _Work) -> bool:
                 amount=amount,
                 currency=currency,
                 summary=f"{reports.label}'s reports lack {absent:,} of our {ours:,} captures, "
-                f"refunds and chargebacks of {day.date}.",
+                f"refunds and chargebacks of {day.date}, worth {worth}.",
                 cause=causes.INCOMPLETE,
                 ours={"movements": ours},
                 theirs={"movements": ours - absent},

@@ -72,7 +72,10 @@ def _record(judgement: Judgement, dossiers: list[Dossier]) -> None:
 
     Mismatch.objects.bulk_create(judgement.mismatches, ignore_conflicts=True)
     still_true = {mismatch.identity for mismatch in judgement.mismatches}
-    still_true |= {absence_identity(record) for _, record, _, _ in judgement.absent}
+    for _, record, _, _ in judgement.absent:
+        # A late chargeback's mismatch stays until its return has come too: the day on which the
+        # dispute was won may be reconciled already, and nothing would raise that again.
+        still_true |= {absence_identity(record), f"record:{record.id}"}
     judged = Q(identity__startswith="row:", row__in=[row.pk for row in judgement.findings]) | Q(
         identity__startswith="record:", attempt__in=[dossier.attempt_id for dossier in dossiers]
     )

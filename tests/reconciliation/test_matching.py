@@ -106,6 +106,27 @@ def test_absence_is_an_error_only_once_covered_and_past_the_grace(books, report,
     assert (result["matched"], Mismatch.objects.get().status) == (2, "cleared")
 
 
+def test_a_won_dispute_is_missed_even_if_its_chargeback_once_was(books, report):
+    charge = books.charge()
+    chargeback = books.dispute(charge)
+    report([charge], days=2)
+    assert command("reconcile")["open"] == {"missing_at_provider": 1}
+    report([chargeback])
+    assert command("reconcile")["open"] == {}
+    Dispute.objects.update(status="won", as_of=NOON + DAY * 3)
+    report([charge, chargeback], days=6)
+    assert command("reconcile")["open"] == {"missing_at_provider": 1}
+    assert "chargeback reversal" in mismatches.open_mismatches().get().summary
+
+
+def test_a_doubted_report_names_what_it_lacks_in_every_currency(books, report):
+    for currency in ["EUR", "JPY"] * 2:
+        books.charge(currency=currency)
+    report([stranger()], days=2)
+    command("reconcile")
+    assert Mismatch.objects.get().summary.endswith("worth 100.00 EUR + 10,000 JPY.")
+
+
 def test_a_file_cut_between_rows_is_one_mismatch_and_not_a_flood(books, report, provider):
     charges = [books.charge() for _ in range(30)]
     report([], days=2)
