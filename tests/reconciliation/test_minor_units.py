@@ -1,7 +1,10 @@
 """From the storefront's amount to the provider's number, and back through its report."""
 
+import pytest
+from django.core.management import CommandError
+
 from tests.harness import card
-from tests.reconciliation.books import command
+from tests.reconciliation.books import command, settlement, stranger
 
 # Charged and refunded, in ISO 4217 minor units.
 CHARGE, REFUND = 5_120, 1_020
@@ -26,3 +29,13 @@ def test_charges_and_refunds_in_odd_units_reconcile(shop, workers, simulator, pr
     assert command("fetch_reports", "--provider", provider, "--to", "today")["errors"] == []
     result = command("reconcile", "--to", "today")
     assert (result["matched"], result["unverified"], result["open"]) == (2 * len(books), 0, {})
+
+
+@pytest.mark.parametrize("provider", ["adyen"])
+@pytest.mark.parametrize("currency", ["ISK", "CLP"])
+def test_a_fraction_of_a_whole_currency_is_refused_with_its_cell(db, report, currency):
+    def with_fraction(line):
+        return settlement(line) | {"Net Credit (NC)": "4969.55"}
+
+    with pytest.raises(CommandError, match=r"Line 2.*Net Credit \(NC\)"):
+        report([stranger(currency=currency)], with_fraction)
