@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from backoffice import cells
 from backoffice.cells import Code, Tone
@@ -14,7 +14,8 @@ from backoffice.models import AuditEntry
 from payments.case import Case
 from payments.models import Attempt, Exchange, Operation, Payment
 from payments.money import Money
-from reconciliation.models import Mismatch, ReportRow
+from reconciliation.matching.dossiers import rows_about
+from reconciliation.models import Mismatch
 from webhooks.models import DeliveryTry
 
 # Of each sort, on the page. Polling can add up over weeks; the evidence file has them all.
@@ -111,20 +112,11 @@ def _mismatches(payment: Payment, limit: int | None) -> Iterator[Moment]:
 
 
 def _report_rows(payment: Payment, limit: int | None) -> Iterator[Moment]:
-    for attempt in payment.attempts.all():
-        named = Q(linked_attempt=attempt)
-        if attempt.provider_reference:
-            named |= Q(payment_reference=attempt.provider_reference)
-        if attempt.charge_reference:
-            named |= Q(payment_reference="", charge_reference=attempt.charge_reference)
-        rows = ReportRow.objects.filter(named, provider=attempt.provider)
-        for row in rows.prefetch_related("report")[:limit]:
-            what = f"{row.provider.title()}'s report lists {row.type}: {row.money}"
-            fee = f" Fee: {Money(row.fee, row.net_currency)}." if row.fee else ""
-            detail = f"Line {row.line:,} of {row.report}, dated {row.occurred_at:%F %T}.{fee}"
-            yield Moment(
-                row.report.created_at, "Report", what, detail, url=cells.link(row.report).url
-            )
+    for row in _latest(rows_about(payment.attempts.all()).prefetch_related("report"), limit):
+        what = f"{row.provider.title()}'s report lists {row.type}: {row.money}"
+        fee = f" Fee: {Money(row.fee, row.net_currency)}." if row.fee else ""
+        detail = f"Line {row.line:,} of {row.report}, dated {row.occurred_at:%F %T}.{fee}"
+        yield Moment(row.report.created_at, "Report", what, detail, url=cells.link(row.report).url)
 
 
 def _events(payment: Payment, limit: int | None) -> Iterator[Moment]:

@@ -88,10 +88,6 @@ def _overdue_days(reports: Reports) -> list[date]:
     return sorted(set(due) - _fully_reported(Day.objects.filter(provider=reports.name)))
 
 
-def between(first: date, last: date) -> list[Coverage]:
-    return [day for reports in all_reports() for day in of_days(reports, first, last)]
-
-
 def alerts() -> list[Alert]:
     return [alert for reports in all_reports() for alert in _alerts(reports)]
 

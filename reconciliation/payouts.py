@@ -27,9 +27,8 @@ SET (amount, paid_at, explained) = (excluded.amount, excluded.paid_at, excluded.
 
 @dataclass(frozen=True)
 class Breakdown:
-    """In the payout's currency. The parts add up to `payout.explained`."""
+    """In the payout's currency. The parts add up to its `explained`."""
 
-    payout: Payout
     # Charges, refunds, disputes, fees, reserves and adjustments, in that order and signed.
     parts: dict[str, int]
     rows: int
@@ -57,4 +56,4 @@ def breakdown(payout: Payout) -> Breakdown:
         parts[HEADINGS[RowKind(kind)]] += net + fee
         parts["fees"] -= fee
         count += rows
-    return Breakdown(payout, parts, count)
+    return Breakdown(parts, count)

@@ -10,6 +10,7 @@ from payments.providers.reports.protocol import MOVEMENTS, OUTCOMES, Reports, Ro
 from reconciliation import calendar, sql
 from reconciliation.models import Day, DayTotal, ReportRow
 
+MONEYLESS = [*OUTCOMES, RowKind.NOTICE]
 # The heading under which finance finds each kind of row.
 HEADINGS = {
     RowKind.CAPTURE: "charges",
@@ -60,8 +61,7 @@ class Totals:
 def add_up(reports: Reports, day: Day) -> None:
     """Store the day's totals and set its counts. Call it inside a transaction."""
     start, end = calendar.bounds(reports, day.date)
-    moneyless = [*OUTCOMES, RowKind.NOTICE]
-    params = {"provider": reports.name, "start": start, "end": end, "moneyless": moneyless}
+    params = {"provider": reports.name, "start": start, "end": end, "moneyless": MONEYLESS}
     groups = sql.run(_DAY, params)
     unpairable = {kind for kind, _, _, _, nameless, *_ in groups if nameless}
     counts: Counter[str] = Counter()

@@ -20,11 +20,10 @@ from backoffice.models import Role
 from backoffice.site import render, site
 from payments.money import Money
 from payments.providers.reports import all_reports
-from payments.providers.reports.protocol import OUTCOMES, BadReport, RowKind
+from payments.providers.reports.protocol import BadReport, RowKind
 from reconciliation import files, uploads
 from reconciliation.models import Report, ReportRow
-
-_MONEYLESS = [*OUTCOMES, RowKind.NOTICE]
+from reconciliation.totals import MONEYLESS
 
 
 class DayField(forms.DateField):
@@ -99,7 +98,7 @@ class ReportRows(Listing[ReportRow]):
 
     def rows(self) -> QuerySet[ReportRow]:
         # Only money that moved, and each movement once, so that a spreadsheet can add them up.
-        return ReportRow.objects.filter(repeat_of=None).exclude(kind__in=_MONEYLESS)
+        return ReportRow.objects.filter(repeat_of=None).exclude(kind__in=MONEYLESS)
 
     def filters(self) -> list[filters.Filter]:
         findings = [
@@ -109,7 +108,7 @@ class ReportRows(Listing[ReportRow]):
         return [
             filters.provider(),
             filters.choice(
-                "kind", [(k.value, cells.words(k)) for k in RowKind if k not in _MONEYLESS]
+                "kind", [(k.value, cells.words(k)) for k in RowKind if k not in MONEYLESS]
             ),
             filters.choice("finding", findings),
             filters.Filter("payout", payout, lambda name: Q(payout=name), indexed=True),
