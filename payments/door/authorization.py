@@ -117,7 +117,8 @@ def released(case: Case, attempt: Attempt, fact: facts.Released) -> Verdict:
     if attempt.released_at or attempt.amount_captured:
         return stale("Nothing more is held, as we knew.")
     capture = case.open_on(attempt, CAPTURE)
-    if capture and not capture.provider_may_retry and (capture.acknowledged or fact.remainder_only):
+    partial = capture and not capture.provider_may_retry and capture.amount < case.payment.amount
+    if capture and partial and (capture.acknowledged or fact.remainder_only):
         return early("Released, but perhaps only what our open capture leaves over.")
     failure = _why_released(case, attempt, fact)
     attempt.released_at = timezone.now()

@@ -12,6 +12,7 @@ from payments.providers import facts
 from payments.providers.facts import CANCEL, CAPTURE, REFUND, Failure, FailureCode, OperationKind
 
 SUCCEEDED, FAILED = Operation.Status.SUCCEEDED, Operation.Status.FAILED
+_CAPTURED_FIRST = Failure(FailureCode.PROVIDER_REFUSED, detail="It was captured first.")
 
 
 def acknowledged(case: Case, attempt: Attempt, fact: facts.Acknowledged) -> Verdict:
@@ -47,7 +48,7 @@ def captured(case: Case, attempt: Attempt, fact: facts.Captured) -> Verdict:
     # A capture that has a reference of its own at the provider will get its own answer.
     overtaken = case.open_on(attempt, CAPTURE, CANCEL)
     if overtaken and not (overtaken.kind == CAPTURE and fact.reference):
-        overtaken.fail(Failure(FailureCode.PROVIDER_REFUSED, detail="It was captured first."))
+        overtaken.fail(_CAPTURED_FIRST)
     if attempt.is_closed:
         summary = f"{money} was captured on an attempt that we had closed. It is being refunded."
         case.tell_staff(Concern.Kind.LATE_CAPTURE, attempt, summary, at_stake=money)
@@ -78,7 +79,7 @@ def _add_capture(case: Case, attempt: Attempt, fact: facts.Captured) -> Operatio
         # The provider forgot the key and ran ours twice, and the run that we knew of came second.
         if ours.id == fact.operation_id and ours.status != SUCCEEDED:
             if ours.is_open:
-                ours.fail(Failure(FailureCode.PROVIDER_REFUSED, detail="It was captured first."))
+                ours.fail(_CAPTURED_FIRST)
             ours.replaced_by = capture.id
     return capture
 
@@ -130,7 +131,7 @@ def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: So
         operation = _add(case, attempt, kind, fact.money, fact.reference)
     if operation is None or not _is_fresh_failure(operation, fact):
         return stale(f"The {kind} failed, which changes nothing now.")
-    if fact.hold_was_spent and _may_have_spent_hold(attempt, operation):
+    if fact.hold_was_spent and _may_have_spent_hold(case, operation):
         return early(f"The {kind} found the hold used up, perhaps by an earlier send of its own.")
 
     undone = operation.status == SUCCEEDED
@@ -159,11 +160,13 @@ def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: So
     return applied(text)
 
 
-def _may_have_spent_hold(attempt: Attempt, operation: Operation) -> bool:
-    """A provider that has forgotten the key runs a resend anew, and refuses it. Our own steps can
-    be put right afterwards, but an answer that someone is waiting for is final."""
+def _may_have_spent_hold(case: Case, operation: Operation) -> bool:
+    """Under a new or forgotten key, a repeat runs anew and is refused. Our own steps can be put
+    right afterwards, but an answer that someone is waiting for is final."""
     is_awaited = operation.is_open and operation.origin != Operation.Origin.SYSTEM
-    return is_awaited and operation.send_count > 1 and not attempt.amount_captured
+    replaces_one = any(earlier.replaced_by == operation.id for earlier in case.operations)
+    is_repeat = operation.send_count > 1 or replaces_one
+    return is_awaited and is_repeat and not case.attempt_of(operation).amount_captured
 
 
 def _no_place_for(case: Case, attempt: Attempt, fact: facts.OperationFailed) -> Verdict | None:

@@ -52,6 +52,17 @@ def test_the_refusal_alone_is_no_answer(run_twice, workers, action):
     assert request.again().status_code == 201
 
 
+def test_nor_is_the_refusal_of_a_cancel_that_went_again_under_a_new_key(shop, workers, adyen, held):
+    adyen.script("cancel", "error_after")
+    cancel = shop.do("cancel", held)
+    workers.run(12, webhooks=False)
+    done, refused = adyen.take_webhooks()
+    hear(workers, refused)
+    assert cancel.again().status_code == 202
+    hear(workers, done)
+    assert cancel.again().status_code == 201
+
+
 def test_a_capture_that_was_sent_once_is_refused_for_a_hold_that_is_gone(
     shop, workers, adyen, held
 ):
@@ -60,3 +71,16 @@ def test_a_capture_that_was_sent_once_is_refused_for_a_hold_that_is_gone(
     capture = shop.do("capture", held)
     workers.run(0)
     assert (capture.again().status_code, charged(adyen)) == (402, [])
+
+
+@pytest.mark.parametrize("release", ["dashboard_cancel", "expire_hold"])
+def test_a_resent_capture_is_refused_once_the_hold_is_known_to_be_released(
+    shop, workers, adyen, held, release
+):
+    getattr(adyen, release)(held["provider_reference"])
+    adyen.script("capture", "request_dropped")
+    capture = shop.do("capture", held)
+    workers.run(1, webhooks=False)
+    workers.run(1)
+    assert (capture.again().status_code, shop.read(held)["status"]) == (402, "canceled")
+    assert (charged(adyen), concerns()) == ([], [])
