@@ -70,7 +70,12 @@ class Mismatch(models.Model):
 
     class Meta:
         verbose_name_plural = "mismatches"
-        constraints = [models.UniqueConstraint(fields=["identity"], name="one_row_per_mismatch")]
+        constraints = [
+            # What a person has closed stays closed. What cleared by itself can come back.
+            models.UniqueConstraint(
+                fields=["identity"], condition=~Q(status="cleared"), name="one_row_per_mismatch"
+            )
+        ]
         indexes = [
             models.Index(fields=["kind", "id"], condition=Q(status="open"), name="mismatch_open"),
             models.Index(fields=["created_at"], name="mismatch_by_time"),

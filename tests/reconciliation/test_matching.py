@@ -216,3 +216,14 @@ def test_many_mismatches_and_a_missing_report_raise_alerts(books, report, clock)
     report([books.charge().but(amount=1) for _ in range(6)])
     command("reconcile")
     assert [alert.kind for alert in coverage.alerts()] == ["report_overdue", "mismatch_rate"]
+
+
+def test_a_mismatch_that_cleared_by_itself_is_queued_again_while_it_is_true(books, report):
+    report([books.charge(5_000, "EUR", NOON).but(amount=5_100)])
+    command("reconcile")
+    mismatches.clear(Mismatch.objects.all(), "It seemed settled.")
+    command("reconcile", "--from", str(NOON.date()))
+    assert list(Mismatch.objects.order_by("pk").values_list("kind", "status")) == [
+        ("amount_differs", "cleared"),
+        ("amount_differs", "open"),
+    ]
