@@ -38,7 +38,7 @@ if SANDBOX and not _on_loopback:
 
 PROVIDER_TIMEOUT = timedelta(seconds=env.number("PROVIDER_TIMEOUT_SECONDS", 10))
 ESCALATE_AFTER = timedelta(seconds=env.number("ESCALATE_AFTER_SECONDS", 3600, least=0))
-# Per provider, over all workers. A burst adds half, and Stripe allows an endpoint 25 a second.
+# Per provider, over all processes. A burst adds half, and Stripe allows an endpoint 25 a second.
 POLLS_PER_SECOND = env.integer("POLLS_PER_SECOND", 16)
 
 PROVIDERS: dict[str, dict[str, Any]] = {}

@@ -1,14 +1,16 @@
-"""How fast we may follow up at a provider: POLLS_PER_SECOND, over all our processes.
+"""How fast all our processes together may follow up at a provider.
 
-Taking up a payment costs one turn, and so does each further read of a lookup. What else a payment
-sends then goes to other endpoints, and providers limit each endpoint on its own.
+Workers take up POLLS_PER_SECOND payments a second, which bounds what they send to each endpoint.
+A lookup can be many reads, and a storefront's retry can start one too, so reads have an allowance
+of their own, of the same size.
 """
 
 import time
 from datetime import timedelta
+from typing import Literal, NamedTuple
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from payments import timing
@@ -18,32 +20,42 @@ from payments.models import ProviderState
 KEPT_FOR = timedelta(seconds=0.5)
 
 
-class Allowance:
-    """Locked until the transaction ends."""
+class Turns(NamedTuple):
+    granted: int
+    # Until the last of them has come.
+    wait: timedelta
 
-    def __init__(self, provider: str) -> None:
-        self._state, _ = ProviderState.objects.select_for_update().get_or_create(provider=provider)
-        self._turn: timedelta = timedelta(seconds=1) / settings.POLLS_PER_SECOND
-        self._now = now = timezone.now()
-        oldest = now - max(KEPT_FOR, self._turn)
+
+def payments_to_take_up(provider: str, wanted: int) -> int:
+    return _take(provider, "polled_until", wanted, patience=timedelta(0)).granted
+
+
+def wait_to_read(provider: str) -> bool:
+    """False if no turn is to be had soon. The lookup then ends with what it has read."""
+    try:
+        turns = _take(provider, "read_until", 1, patience=timing.longest_wait_to_read())
+    except DatabaseError:
+        return False
+    finally:
+        connection.close()
+    if turns.granted:
+        time.sleep(turns.wait.total_seconds())
+    return bool(turns.granted)
+
+
+def _take(
+    provider: str, column: Literal["polled_until", "read_until"], wanted: int, patience: timedelta
+) -> Turns:
+    """By conditional update, so that a process frozen halfway holds nobody up."""
+    turn: timedelta = timedelta(seconds=1) / settings.POLLS_PER_SECOND
+    while True:
+        spent_until = getattr(ProviderState.objects.get_or_create(provider=provider)[0], column)
+        now = timezone.now()
+        oldest = now - max(KEPT_FOR, turn)
         # The upper bound keeps a host whose clock ran ahead from stopping all the others.
-        self._spent_until = min(
-            max(self._state.polled_until or oldest, oldest), now + timing.lease()
-        )
-
-    @property
-    def turns_left(self) -> int:
-        return max((self._now - self._spent_until) // self._turn, 0)
-
-    def spend(self, turns: int) -> timedelta:
-        """Returns how long it will be until the last of them has come."""
-        self._state.polled_until = self._spent_until = self._spent_until + self._turn * turns
-        self._state.save(update_fields=["polled_until"])
-        return max(self._spent_until - self._now, timedelta(0))
-
-
-def wait_for_turn(provider: str) -> None:
-    with transaction.atomic():
-        wait = Allowance(provider).spend(1)
-    connection.close()
-    time.sleep(wait.total_seconds())
+        start = min(max(spent_until or oldest, oldest), now + patience)
+        granted = min(wanted, (now + patience - start) // turn)
+        end = start + turn * granted
+        unchanged = ProviderState.objects.filter(provider=provider, **{column: spent_until})
+        if unchanged.update(**{column: end}):
+            return Turns(granted, max(end - now, timedelta(0)))

@@ -70,7 +70,7 @@ def make(call: Call) -> Reply:
         if call.request:
             reply = provider.send(call.request, key=call.key, subject=call.subject)
         else:
-            reply = provider.look_up(call.subject, partial(allowance.wait_for_turn, provider.name))
+            reply = provider.look_up(call.subject, partial(allowance.wait_to_read, provider.name))
     if silence := next((fact for fact in reply.facts if isinstance(fact, _NO_ANSWER)), None):
         fields = {"provider": provider.name, "purpose": call.purpose, "call": call.row_id}
         log.warning("The call brought no answer: %s", type(silence).__name__, extra=fields)

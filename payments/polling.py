@@ -7,8 +7,7 @@ from functools import cache, partial
 from django.db import transaction
 from django.utils import timezone
 
-from payments import crashes, orchestrator, store, timing
-from payments.allowance import Allowance
+from payments import allowance, crashes, orchestrator, store, timing
 from payments.lanes import Lane
 from payments.models import Payment
 
@@ -27,14 +26,13 @@ def lane(provider: str) -> Lane[str]:
 def claim(provider: str, limit: int) -> list[str]:
     """The longest overdue first, as far as the provider's allowance goes."""
     due = Payment.objects.filter(due_provider=provider, due_at__lte=timezone.now())
-    if not due.exists():
+    wanted = due[:limit].count()
+    if not (granted := wanted and allowance.payments_to_take_up(provider, wanted)):
         return []
     with transaction.atomic():
-        allowance = Allowance(provider)
-        batch = due.select_for_update(skip_locked=True, no_key=True).order_by("due_at")
-        ids = list(batch.values_list("pk", flat=True)[: min(limit, allowance.turns_left)])
+        batch = due.select_for_update(skip_locked=True, no_key=True).order_by("due_at")[:granted]
+        ids = list(batch.values_list("pk", flat=True))
         Payment.objects.filter(pk__in=ids).update(due_at=timezone.now() + timing.lease())
-        allowance.spend(len(ids))
     return ids
 
 
@@ -55,9 +53,10 @@ def _set_aside(payment_id: str, error: Exception) -> None:
         payment.crashes += 1
         payment.due_at = timezone.now() + timing.watch_delay(payment.crashes - 1)
         payment.save(update_fields=["crashes", "due_at"])
-        if payment.crashes >= crashes.BEFORE_STAFF:
+        if payment.crashes == crashes.BEFORE_STAFF:
             crashes.tell_staff(
-                payment_id,
+                # A later run of crashes must be heard of, even if the first concern is resolved.
+                f"{payment_id}:{payment.revision}",
                 provider=payment.provider,
                 payment=payment,
                 amount=payment.amount,

@@ -17,6 +17,7 @@ from psycopg.errors import SerializationFailure
 from payments import agenda, writers
 from payments.case import Case
 from payments.models import Attempt, Dispute, Operation, Payment
+from payments.models.calls import OPEN
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
@@ -96,7 +97,7 @@ def commit(cases: Iterable[Case]) -> None:
             rows[type(addition)].append(_values(addition))
         written[case] = present
     # Unique indexes are checked row by row: what closes must make room before the next opens.
-    rows[Operation].sort(key=lambda row: row["status"] in ("pending", "unknown"))
+    rows[Operation].sort(key=lambda row: row["status"] in OPEN)
     if batches := {model: batch for model, batch in rows.items() if batch}:
         params += [orjson.dumps(batch).decode() for batch in batches.values()]
         _execute([*statements, writers.statement(batches)], params)

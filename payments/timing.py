@@ -36,6 +36,11 @@ def in_flight_bound() -> timedelta:
     return _timeouts(TIMEOUTS_IN_FLIGHT)
 
 
+def longest_wait_to_read() -> timedelta:
+    """For a turn within the provider's rate limit."""
+    return _timeouts(1)
+
+
 def avoidance() -> timedelta:
     """How long a provider that does not answer is passed over before it gets another chance."""
     return _timeouts(6)

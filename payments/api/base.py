@@ -6,14 +6,13 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import authentication, exceptions, negotiation, renderers, throttling
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from payments import providers, refusals, storefronts
+from payments import crashes, providers, refusals, storefronts
 from payments.card_numbers import mask_card_numbers
 from payments.documents import to_json
 
@@ -107,7 +106,7 @@ def _problem(error: Exception) -> dict[str, Any]:
             return refusals.problem(error.status_code, code, str(error.detail))
         case providers.NotConfigured():
             return refusals.problem(503, "unavailable", str(error))
-        case OperationalError() | InterfaceError():
+        case _ if crashes.is_outage(error):
             log.error("The database is unavailable: %s", error)
             return refusals.problem(503, "unavailable", "Send the same request again.")
     log.error("A request failed.", exc_info=error)

@@ -23,8 +23,9 @@ class ProviderState(models.Model):
     provider = models.CharField(primary_key=True, max_length=30)
     # It keeps failing to answer: until then, payments with an alternative go there instead.
     avoid_until = models.DateTimeField(null=True)
-    # Polling has used up its rate allowance as far as this moment.
+    # The allowances for taking up payments, and for reads, are spent as far as these moments.
     polled_until = models.DateTimeField(null=True)
+    read_until = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.provider

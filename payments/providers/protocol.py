@@ -137,9 +137,9 @@ class Provider(Protocol):
     def send(self, request: Request, *, key: str, subject: Subject) -> Reply:
         """Send once, with no retry. Never raises for anything that the network or provider does."""
 
-    def look_up(self, subject: Subject, wait_for_turn: Callable[[], None]) -> Reply:
+    def look_up(self, subject: Subject, wait_for_turn: Callable[[], bool]) -> Reply:
         """Read the present state of the payment, or of the refund named. Changes nothing.
-        Calls `wait_for_turn` before each request but the first."""
+        Makes each request only once `wait_for_turn` has returned True."""
 
     def verify_webhook(self, body: bytes, headers: Mapping[str, str]) -> Sequence[Notification]:
         """Raises BadWebhook. Makes no network call."""

@@ -4,12 +4,13 @@ from bisect import bisect_left
 from datetime import timedelta
 from functools import partial
 
+from django.db import OperationalError
 from django.utils import timezone
 
 import config.settings
 from payments import polling
 from payments.models import Exchange, ProviderState
-from tests.harness import at_once
+from tests.harness import at_once, charged
 
 
 def test_polling_keeps_to_its_rate_across_workers(shop, workers, stripe, settings):
@@ -64,6 +65,45 @@ def test_a_clock_that_ran_ahead_stops_polling_only_briefly(shop, workers, stripe
     ProviderState.objects.create(provider="stripe", polled_until=timezone.now() + timedelta(days=1))
     workers.clock.shift(timedelta(seconds=3))
     assert workers.poll() == 0
-    workers.clock.shift(timedelta(seconds=21))
+    workers.clock.shift(timedelta(seconds=1))
     assert workers.poll() == 1
     assert shop.read(payment)["status"] == "captured"
+
+
+def test_long_lookups_leave_the_allowance_for_other_payments_alone(shop, workers, stripe):
+    stripe.script("authorize", "reply_lost")
+    shop.pay()
+    workers.clock.shift(timedelta(seconds=3))
+    ProviderState.objects.create(provider="stripe", read_until=timezone.now() + timedelta(days=1))
+    assert workers.poll() == 1
+    assert charged(stripe) == [10_000]
+
+
+def test_the_lookups_that_storefronts_start_take_turns_too(shop, workers, stripe, settings):
+    stripe.script("capture", "request_dropped", None)
+    answers = [shop.pay(reference=f"order-{number}") for number in range(3)]
+    workers.clock.move_to(timezone.now() + timedelta(seconds=3), tick=False)
+    settings.POLLS_PER_SECOND = 1
+    settings.PROVIDER_TIMEOUT = timedelta(seconds=0.9)  # Too short to wait for the next turn.
+
+    assert [answer.again().status_code for answer in answers] == [202] * 3
+    assert len(stripe.requests("lookup")) == 1
+
+
+def test_a_lookup_that_loses_the_database_keeps_its_reads(
+    shop, workers, stripe, monkeypatch
+):
+    stripe.script("authorize", "request_dropped", None)
+    shop.pay()
+    workers.run(0.3)
+    real, turns = ProviderState.objects.get_or_create, iter([True, True, False])
+
+    def failing_after_one_read(**lookup):
+        if not next(turns):
+            raise OperationalError
+        return real(**lookup)
+
+    monkeypatch.setattr(ProviderState.objects, "get_or_create", failing_after_one_read)
+    workers.clock.shift(timedelta(seconds=6))
+    assert workers.poll() == 1
+    assert Exchange.objects.filter(method="GET").count() == len(stripe.requests("lookup")) == 1

@@ -103,16 +103,9 @@ def test_a_sweep_claims_its_payments_together_then_commits_twice_for_each(shop, 
     with round_trips() as trips:
         for payment_id in polling.claim("stripe", polling.LANE_WIDTH):
             polling.advance("stripe", payment_id)
-    claim = [
-        "SELECT payment",
-        "BEGIN",
-        "SELECT providerstate",
-        "SELECT payment",
-        "UPDATE payment",
-        "UPDATE providerstate",
-        "COMMIT",
-    ]
-    lookup = [LOAD, "write attempt payment", "write attempt exchange payment"]
+    take_turns = ["SELECT providerstate", "UPDATE providerstate"]
+    claim = ["SELECT payment", *take_turns, "BEGIN", "SELECT payment", "UPDATE payment", "COMMIT"]
+    lookup = [LOAD, "write attempt payment", *take_turns, "write attempt exchange payment"]
     assert trips == claim + lookup * payments
 
 

@@ -67,7 +67,7 @@ class Adyen:
         exchange, transcript = self.transport.post(request, key=key)
         return Reply(read_reply(exchange, subject, self.merchant_account), [transcript])
 
-    def look_up(self, subject: Subject, wait_for_turn: Callable[[], None]) -> Reply:
+    def look_up(self, subject: Subject, wait_for_turn: Callable[[], bool]) -> Reply:
         return Reply(from_reply([Unknown(reason="Adyen has no way to read a payment")], subject))
 
     def verify_webhook(self, body: bytes, headers: Mapping[str, str]) -> Sequence[Notification]:

@@ -55,7 +55,7 @@ class Stripe:
         exchange, transcript = self.transport.post(replace(request, url=url), key=key)
         return Reply(read_reply(exchange, subject, self.livemode), [transcript])
 
-    def look_up(self, subject: Subject, wait_for_turn: Callable[[], None]) -> Reply:
+    def look_up(self, subject: Subject, wait_for_turn: Callable[[], bool]) -> Reply:
         return Lookup(self.transport, subject, self.livemode, wait_for_turn).run()
 
     def verify_webhook(self, body: bytes, headers: Mapping[str, str]) -> Sequence[Notification]:

@@ -60,7 +60,7 @@ class Lookup:
         transport: Transport,
         subject: Subject,
         livemode: bool,
-        wait_for_turn: Callable[[], None],
+        wait_for_turn: Callable[[], bool],
     ) -> None:
         self._transport, self._subject, self._livemode = transport, subject, livemode
         self._wait_for_turn = wait_for_turn
@@ -217,8 +217,8 @@ class Lookup:
 
     def _get(self, path: str, query: dict[str, str], ours: Match | None = None) -> Fields:
         url = f"{self._transport.base}{path}?{urlencode(query)}".rstrip("?")
-        if self._transcripts:
-            self._wait_for_turn()
+        if not self._wait_for_turn():
+            raise _Failed("no turn was free within our rate limit")
         exchange = self._transport.call("GET", url, headers=VERSION_HEADER)
         # Other payments in a list are other people's business, even in one that was cut short.
         kept = _only_ours(exchange.json, ours) if ours and exchange.status == 200 else None

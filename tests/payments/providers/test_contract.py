@@ -168,7 +168,7 @@ def test_three_d_secure(attempt, simulator, passed, outcome):
     facts = (
         step.send()
         if step.request
-        else payment.adapter.look_up(payment.subject, lambda: None).facts
+        else payment.adapter.look_up(payment.subject, lambda: True).facts
     )
     assert (type(facts[0]), facts[0].attempt_id) == (outcome, payment.id)
     assert payment.books["held"] == (4999 if passed else 0)
@@ -212,7 +212,7 @@ def test_a_payment_whose_reference_we_never_got_can_be_run_to_ground(
     payment.authorize()
     payment.news()
     if payment.adapter.can_look_up:
-        facts = payment.adapter.look_up(payment.subject, lambda: None).facts
+        facts = payment.adapter.look_up(payment.subject, lambda: True).facts
     else:
         facts = payment.operation(CANCEL).send() + payment.news()
     assert bool(of(f.NoSuchPayment, facts)) is not arrived

@@ -35,7 +35,7 @@ def serve():
 
 
 def look_up(about):
-    return STRIPE.look_up(about, lambda: None)
+    return STRIPE.look_up(about, lambda: True)
 
 
 def page(*items, has_more=False):

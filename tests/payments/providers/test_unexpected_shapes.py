@@ -107,7 +107,7 @@ def test_any_list_gives_facts():
         stub = stripe.get(f"{s.BASE}/v1/payment_intents")
         stripe.get(f"{s.BASE}/v1/payment_intents/pi_1", json=s.intent())
         for stub.body in variations({"data": [s.intent()], "has_more": False}):
-            reply = s.STRIPE.look_up(s.subject(), lambda: None)
+            reply = s.STRIPE.look_up(s.subject(), lambda: True)
             assert reply.facts
             for record in (*reply.facts, *reply.transcripts):
                 assert_storable(record, longest=20_000)
