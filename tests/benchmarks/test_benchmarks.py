@@ -120,16 +120,16 @@ def test_a_reconciliation_that_misses_the_planted_faults_fails(arena, monkeypatc
     stack, today = arena.stack(), datetime.now(UTC).date()
     stack.manage("shell", "--no-imports", "--command", reconcile._SEED.format(200, 10))
     with databases.connect(stack.env["DATABASE_URL"]) as database:
-        rows, planted = stripe_report.write(
+        contents = stripe_report.write(
             database, arena.folder / "r.csv", today - timedelta(10), today, faults_before=today
         )
-    assert planted.keys() == {"missing_locally", "missing_at_provider", "amount_differs"}
+    assert len({kind for kind, _ in contents.faults}) == 4
     idle = reconcile.Side(
         [[sys.executable, "-c", ""]],
         stack.env,
         "reconciliation_reportrow",
-        "reconciliation_mismatch",
+        "SELECT kind, identity FROM reconciliation_mismatch",
         "",
     )
-    with pytest.raises(WrongResult, match="Rows in reconciliation_mismatch"):
-        reconcile.play(arena, idle, rows, planted)
+    with pytest.raises(WrongResult, match="Mismatches beside"):
+        reconcile.play(arena, idle, contents)

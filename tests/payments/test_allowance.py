@@ -90,9 +90,7 @@ def test_the_lookups_that_storefronts_start_take_turns_too(shop, workers, stripe
     assert len(stripe.requests("lookup")) == 1
 
 
-def test_a_lookup_that_loses_the_database_keeps_its_reads(
-    shop, workers, stripe, monkeypatch
-):
+def test_a_lookup_that_loses_the_database_keeps_its_reads(shop, workers, stripe, monkeypatch):
     stripe.script("authorize", "request_dropped", None)
     shop.pay()
     workers.run(0.3)

@@ -120,9 +120,9 @@ def test_a_payout_is_explained_and_a_difference_shown(report):
     assert Payout.objects.get().difference == 4_970
 
     report(rows, settlement)
-    explained = payouts.breakdown(Payout.objects.get())
-    assert (explained.payout.amount, explained.payout.difference) == (3_240, 0)
-    assert explained.parts == {
+    payout = Payout.objects.get()
+    assert (payout.amount, payout.difference) == (3_240, 0)
+    assert payouts.breakdown(payout).parts == {
         "charges": 5_000,
         "refunds": -1_000,
         "disputes": 0,

@@ -103,6 +103,7 @@ def test_two_workers_given_every_task_three_times_have_one_effect_each(stack, se
     stack.start_worker()
     orders = [f"order-{number}" for number in range(8)]
     with Celery(broker=stack.redis.url, set_as_current=False, fixups=[]) as broker:
+        broker.conf.task_default_queue = broker.conf.control_exchange = "chargeonce"
         assert wait_for(lambda: len(broker.control.ping(timeout=0.3, limit=2)) == 2, PATIENCE)
 
         def sweep_thrice():
