@@ -2,3 +2,4 @@
 
 # Short enough to sit through, and long enough that a busy machine is not taken for an outage.
 PROVIDER_TIMEOUT_SECONDS = 3
+RETURN_URL = "https://shop.example/thanks"

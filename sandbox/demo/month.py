@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from payments import actions
 from payments.money import Money
+from sandbox.demo import RETURN_URL
 from sandbox.demo.past import Past
 from sandbox.shop.providers import card
 
@@ -22,7 +23,6 @@ EUROS_PER_UNIT = {"USD": "0.91", "GBP": "1.17", "JPY": "0.0062"}
 BASKETS_IN_EUROS = (38, 125)
 DECLINES = ("insufficient_funds", "declined", "expired", "wrong_cvc", "stolen")
 PAYOUT_WEEKDAYS = {"stripe": (0,), "adyen": (1, 4)}
-RETURN_URL = "https://shop.example/thanks"
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 
 

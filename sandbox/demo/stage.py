@@ -1,6 +1,5 @@
 """What a scene plays with: one order, a storefront on real HTTP, and the simulators."""
 
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,15 +7,16 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from payments.money import Money
-from sandbox.demo import PROVIDER_TIMEOUT_SECONDS
+from sandbox.demo import PROVIDER_TIMEOUT_SECONDS, RETURN_URL
 from sandbox.shop import answers
 from sandbox.shop.client import ChargeOnce, Json
 from sandbox.simulators.books import Entry
-from sandbox.stack import Stack
+from sandbox.stack import Stack, processes
 
 PRICE = Money(4999, "EUR")
 # What one fault leaves open settles within about ten provider timeouts.
 PATIENCE_SECONDS = 10 * PROVIDER_TIMEOUT_SECONDS
+# Each glance is a request, which competes with the work that is being waited for.
 GLANCE_SECONDS = 0.05
 
 
@@ -49,7 +49,7 @@ class Stage:
             amount=PRICE.amount,
             currency=PRICE.currency,
             payment_methods=cards,
-            return_url="https://shop.example/thanks",
+            return_url=RETURN_URL,
         )
 
     def together(self, *jobs: Callable[[], object]) -> None:
@@ -58,11 +58,8 @@ class Stage:
                 running.result()
 
     def wait_for(self, what: str, happened: Callable[[], object]) -> None:
-        give_up_at = time.monotonic() + PATIENCE_SECONDS
-        while not happened():
-            if time.monotonic() > give_up_at:
-                raise WentWrong(f"Waited in vain for {what}.")
-            time.sleep(GLANCE_SECONDS)
+        if not processes.wait_for(happened, PATIENCE_SECONDS, every=GLANCE_SECONDS):
+            raise WentWrong(f"Waited in vain for {what}.")
 
     @contextmanager
     def down(self, provider: str) -> Iterator[None]:

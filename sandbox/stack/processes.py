@@ -163,12 +163,14 @@ def alive(process: psutil.Process) -> bool:
         return False
 
 
-def wait_for(condition: Callable[[], object], seconds: float) -> bool:
+def wait_for(
+    condition: Callable[[], object], seconds: float, *, every: float = POLL_SECONDS
+) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(POLL_SECONDS)
+        time.sleep(every)
     return True
 
 
