@@ -28,9 +28,10 @@ WATCH_SECONDS = 1
 
 
 def main(args: list[str]) -> int:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
-            signal.signal(number, _unwind)
+    signal.signal(signal.SIGINT, _unwind)
+    signal.signal(signal.SIGTERM, _unwind)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup it must stay ignored.
+        signal.signal(signal.SIGHUP, _unwind)
     try:
         match args:
             case ["demo" | "dev" as name, *options]:
