@@ -9,6 +9,7 @@ from openpyxl import Workbook
 
 from payments.providers.reports import reports_of
 from payments.providers.reports.cells import BadCell, read_amount
+from payments.providers.reports.grid import grids
 from payments.providers.reports.protocol import BadReport
 from tests.reconciliation.books import FULL_LAYOUT, NOON, accounting, as_csv, itemized, stranger
 
@@ -83,6 +84,23 @@ def test_a_file_reads_the_same_however_it_was_saved(read, provider, way):
     assert [(entry.amount, entry.currency, entry.occurred_at) for entry in entries] == [
         (line.gross, line.currency, line.at) for line in LINES
     ]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("word", ["café-1", "crème", "pedido-año", "€5 blå", "Müller"])
+@pytest.mark.parametrize("lines", [3, 20_000])
+def test_a_lone_accent_is_read_wherever_it_is(tmp_path, encoding, word, lines):
+    path = tmp_path / "report.csv"
+    path.write_bytes(("order-1,10.00\n" * lines + f"{word},10.00\n").encode(encoding))
+    assert list(grids(path)[0]())[-1] == (lines + 1, [word, "10.00"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("shift", range(4))
+def test_no_character_is_cut_in_half_to_tell_the_encoding(tmp_path, encoding, shift):
+    path = tmp_path / "report.csv"
+    path.write_bytes(("x" * shift + "\n" + "order été,10.00\n" * 20_000).encode(encoding))
+    assert list(grids(path)[0]())[-1] == (20_001, ["order été", "10.00"])
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from payments.providers.reports.protocol import BadReport, UnknownLayout
 
 SEPARATORS = ",;\t|"
+# What spreadsheets save. A report has few accents, which many rarer encodings would fit as well.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932")
 SAMPLE_BYTES = 64 * 1024
 # No report has a line anywhere near this long, and a file without line ends must not fill memory.
 MAX_LINE = 1024 * 1024
@@ -25,16 +27,21 @@ Grid = Callable[[], Rows]
 def grids(path: Path) -> list[Grid]:
     """Each way in which the file might hold a table: one per separator, or one per sheet."""
     with path.open("rb") as file:
-        sample = file.read(SAMPLE_BYTES)
-    if sample.startswith(b"PK\x03\x04"):
-        return [partial(_sheet_rows, path, index) for index in range(MAX_SHEETS)]
-    if len(sample) == SAMPLE_BYTES:
-        sample = sample.rstrip(bytes(range(128, 256)))  # It may end in half a character.
-    guess = from_bytes(sample).best()
-    if guess is None:
+        if file.read(4) == b"PK\x03\x04":
+            return [partial(_sheet_rows, path, index) for index in range(MAX_SHEETS)]
+    encoding = chardet.detect(_telling_sample(path), include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
         raise UnknownLayout("The file is neither CSV text nor an XLSX workbook.")
-    encoding = "utf-8" if guess.encoding == "ascii" else guess.encoding
     return [partial(_csv_rows, path, encoding, separator) for separator in SEPARATORS]
+
+
+def _telling_sample(path: Path) -> bytes:
+    """The first lines that are not plain ASCII. The whole file would not fit in memory."""
+    with path.open("rb") as file:
+        while block := file.read(SAMPLE_BYTES) + file.readline(MAX_LINE):
+            if not block.isascii() or b"\0" in block:
+                return block
+    return b""
 
 
 def _csv_rows(path: Path, encoding: str, separator: str) -> Rows:
