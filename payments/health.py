@@ -52,9 +52,11 @@ def pause(scope: str, *, reason: str, actor: str) -> None:
     _conditions_at.cache_clear()
 
 
-def resume(scope: str) -> None:
-    Pause.objects.filter(scope=scope).delete()
+def resume(scope: str) -> bool:
+    """Says whether it was paused."""
+    ended, _ = Pause.objects.filter(scope=scope).delete()
     _conditions_at.cache_clear()
+    return bool(ended)
 
 
 def observe(provider: str, reply: Reply) -> None:

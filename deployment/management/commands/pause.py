@@ -22,6 +22,6 @@ class Command(BaseCommand):
         parser.add_argument("--reason", required=True)
 
     def handle(self, *args: Any, scope: str, reason: str, **options: Any) -> None:
-        health.pause(scope, reason=reason, actor="the command line")
+        health.pause(scope, reason=reason, actor=COMMAND_LINE)
         audit.record(COMMAND_LINE, "Pause", detail=f"Paused {scope}: {reason}")
         self.stdout.write(f"Paused {scope}. Every process knows within a second.")

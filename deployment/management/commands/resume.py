@@ -16,7 +16,7 @@ class Command(BaseCommand):
         add_scope(parser)
 
     def handle(self, *args: Any, scope: str, **options: Any) -> None:
-        health.resume(scope)
-        audit.record(COMMAND_LINE, "Resume", detail=f"Resumed {scope}.")
+        if health.resume(scope):
+            audit.record(COMMAND_LINE, "Resume", detail=f"Resumed {scope}.")
         still = ", ".join(Pause.objects.values_list("scope", flat=True))
         self.stdout.write(f"Still paused: {still}." if still else "Nothing is paused.")
