@@ -63,7 +63,7 @@ if env.text("ADYEN_API_KEY", ""):
             "api_base": env.text("ADYEN_API_BASE", "https://checkout-test.adyen.com/v72"),
             "report_api_key": env.text("ADYEN_REPORT_API_KEY", ""),
             "report_base": env.text("ADYEN_REPORT_BASE", ""),
-            "time_zone": env.text("ADYEN_TIME_ZONE", "Europe/Amsterdam"),
+            "time_zone": env.text("ADYEN_TIME_ZONE", ""),
         },
     }
 

@@ -8,6 +8,7 @@ from drf_spectacular.utils import OpenApiExample, OpenApiParameter, OpenApiRespo
 from rest_framework import serializers as s
 
 from payments.api import serializers
+from payments.api.body import MAX_BYTES
 from payments.models import Dispute, Operation, Payment
 from payments.providers.facts import FailureCode
 
@@ -147,7 +148,7 @@ def _post(
     refused = {
         409: "`request_in_progress`: send the same request after Retry-After. "
         "`reference_in_use`, `reference_conflict` and `invalid_state` are final.",
-        413: "`body_too_large`: over 64 KiB.",
+        413: f"`body_too_large`: over {MAX_BYTES // 1024} KiB.",
         422: "`idempotency_key_reused`, or `amount_too_large`, which is final.",
     }
     return extend_schema(

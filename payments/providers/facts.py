@@ -18,7 +18,8 @@ class OperationKind(StrEnum):
     REFUND = "refund"
 
 
-CONTINUE, CAPTURE, CANCEL, REFUND = OperationKind
+CONTINUE, CAPTURE = OperationKind.CONTINUE, OperationKind.CAPTURE
+CANCEL, REFUND = OperationKind.CANCEL, OperationKind.REFUND
 
 
 class DisputeStatus(StrEnum):
@@ -122,6 +123,11 @@ class Refused(Fact):
     may_fail_over: bool = False
     # Bad credentials or a rate limit: the very same request may pass later.
     temporary: bool = False
+
+    @staticmethod
+    def for_now(reason: str) -> "Refused":
+        failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, retryable=True, detail=reason)
+        return Refused(failure=failure, temporary=True)
 
 
 # About the authorization

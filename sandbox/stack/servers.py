@@ -41,10 +41,6 @@ REDIS_TIMEOUT_SECONDS = 5
 class Server(Process):
     url: str
 
-    def crash(self) -> None:
-        """Kill it without warning. `start` brings it back on the same port."""
-        self.kill()
-
 
 class Postgres(Server):
     def __init__(self, tenancy: Tenancy, port: int, password: str) -> None:

@@ -18,6 +18,10 @@ from payments.providers.protocol import Notification, Purchase, Reply, Request, 
 from payments.providers.transport import Transport
 
 
+def is_live(api_base: str) -> bool:
+    return "checkout-live" in (urlsplit(api_base.strip()).hostname or "")
+
+
 class Adyen:
     name = "adyen"
     resend_window = timedelta(days=6)  # Adyen keeps a key for at least 7 days.
@@ -36,21 +40,17 @@ class Adyen:
         webhook_user: str,
         webhook_passwords: Sequence[str],
         api_base: str,
-        report_api_key: str = "",
-        report_base: str = "",
-        time_zone: str = "Europe/Amsterdam",
+        **for_reports: str,
     ) -> None:
         self.transport = Transport(
             api_base, credentials={"X-API-Key": api_key.strip()}, timeout=timeout, mask=mask
         )
         if not re.search(r"/v\d+$", self.transport.base):
             raise ImproperlyConfigured("ADYEN_API_BASE must end in its version, such as /v72.")
-        self.livemode = "checkout-live" in (urlsplit(self.transport.base).hostname or "")
+        self.livemode = is_live(api_base)
         self.merchant_account = merchant_account.strip()
         if not self.merchant_account:
             raise ImproperlyConfigured("ADYEN_MERCHANT_ACCOUNT is blank.")
-        self.report_api_key, self.report_base = report_api_key, report_base
-        self.time_zone = time_zone
         self._verifier = Verifier(
             hmac_keys=hmac_keys, user=webhook_user, passwords=webhook_passwords
         )

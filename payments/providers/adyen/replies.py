@@ -132,8 +132,7 @@ def _error(exchange: RawExchange, subject: Subject) -> Fact:
     if status == 409 or code in (_KEY_STORE_DOWN, _KEY_IN_FLIGHT):
         return Unknown(reason=reason)
     if status in (401, 403, 429):
-        failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, retryable=True, detail=reason)
-        return Refused(failure=failure, temporary=True)
+        return Refused.for_now(reason)
     if exchange.says("transient-error"):
         return Unknown(reason=reason)
     if status not in (400, 404, 405, 413, 422) and (status, family) != (500, _NOT_SET_UP):

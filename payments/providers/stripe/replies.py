@@ -68,8 +68,7 @@ def _error(exchange: RawExchange, error: Fields, subject: Subject) -> list[Fact]
     reason = f"HTTP {status} {describe(error)}"
 
     if status in (401, 403, 429):
-        failure = Failure(FailureCode.PROVIDER_UNAVAILABLE, retryable=True, detail=reason)
-        return [Refused(failure=failure, temporary=True)]
+        return [Refused.for_now(reason)]
     if status not in (400, 402, 404):
         stored = replayed or (status == 500 and exchange.says("Stripe-Should-Retry", "false"))
         return [Unknown(reason=reason, stored=stored)]

@@ -68,6 +68,7 @@ class Modifications:
             }
             reason = steps[kind](payment, part)
         if reason:
+            asked_for = None if kind == "technical" else target
             fields: Json = {"amount": amount, "merchantReference": reference}
             self._account.tell(
                 EVENTS[kind],
@@ -75,11 +76,7 @@ class Modifications:
                 success="false",
                 reason=reason,
                 pspReference=psp_reference,
-                originalReference=payment.id
-                if payment
-                else None
-                if kind == "technical"
-                else target,
+                originalReference=payment.id if payment else asked_for,
                 **{name: value for name, value in fields.items() if value},
             )
 

@@ -40,13 +40,13 @@ def test_postgresql_keeps_a_commit_through_a_crash_and_redis_can_be_emptied():
     with Stack(migrate=False) as stack:
         with databases.connect(stack.env["DATABASE_URL"]) as database:
             database.execute("CREATE TABLE kept AS SELECT 7 AS number")
-        stack.postgres.crash()
+        stack.postgres.kill()
         assert not stack.postgres.running
         stack.postgres.start()
         with databases.connect(stack.env["DATABASE_URL"]) as database:
             assert database.execute("SELECT number FROM kept").fetchone() == (7,)
 
-        stack.redis.crash()
+        stack.redis.kill()
         stack.redis.start()
         with redis.Redis.from_url(stack.env["REDIS_URL"]) as client:
             client.set("key", "value")
@@ -62,7 +62,7 @@ def test_the_servers_want_their_passwords(stack):
     with pytest.raises(redis.AuthenticationError):
         redis.Redis.from_url(without_password, protocol=2).ping()
     with pytest.raises(StackError, match="shares its PostgreSQL"):
-        stack.postgres.crash()
+        stack.postgres.kill()
 
 
 @pytest.mark.stack(env={"WEB_THREADS": "8"})

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import requests
 
+from payments.providers.adyen.client import is_live
 from payments.providers.adyen.reports import layouts
 from payments.providers.reports.protocol import Download, FetchFailed, NotReady, Reading
 from payments.providers.transport import Transport
@@ -29,9 +30,9 @@ class AdyenReports:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.account = options.get("merchant_account", "").strip()
-        self.zone = ZoneInfo(options.get("time_zone", DEFAULT_ZONE))
+        self.zone = ZoneInfo(options.get("time_zone") or DEFAULT_ZONE)
         self._key = options.get("report_api_key", "").strip()
-        live = "checkout-live" in options.get("api_base", "")
+        live = is_live(options.get("api_base", ""))
         usual_base = f"https://ca-{'live' if live else 'test'}.adyen.com"
         self._base = options.get("report_base", "").strip() or usual_base
         self.can_fetch = bool(self._key)
