@@ -15,6 +15,9 @@ from backoffice.models import Heartbeat
 from config.celery import app
 from payments import mode, providers
 from payments.models import Pause, Payment
+from payments.providers.reports import reports_of
+from payments.providers.reports.protocol import FetchFailed, NotReady
+from reconciliation import calendar
 
 Check = Callable[[], str | None]
 
@@ -38,6 +41,7 @@ def examine() -> Iterator[Finding]:
                 yield _run(process, partial(_heartbeat, process))
     for name in settings.PROVIDERS:
         yield _run(f"{name} credentials", partial(_credentials, name))
+        yield _run(f"{name} reports", partial(_reports, name))
 
 
 def _run(name: str, check: Check) -> Finding:
@@ -101,3 +105,18 @@ def _heartbeat(process: str) -> str | None:
 
 def _credentials(name: str) -> str | None:
     return providers.named(name).check_credentials()
+
+
+def _reports(name: str) -> str | None:
+    """They can take another key, or a permission that payments do not."""
+    reports = reports_of(name)
+    if not reports.can_fetch:
+        return None
+    try:
+        # A day that has not begun has nothing to download.
+        list(reports.fetch_day(calendar.today(reports) + calendar.DAY).content)
+    except NotReady:
+        pass
+    except FetchFailed as error:
+        return str(error)
+    return None

@@ -31,10 +31,11 @@ def test_each_fault_is_named(healthy, simulators, clock, monkeypatch):
     clock.shift(timedelta(minutes=5))
     Heartbeat.record("beat")
     simulators["stripe"].script("any", "unauthorized")
+    simulators["adyen"].script("report", "unauthorized")
     monkeypatch.setenv("CELERY_BROKER_URL", "redis+socket:///dev/null/unused")
     call_command("pause", "adyen", reason="An incident", stdout=io.StringIO())
 
-    assert faults().keys() == {"redis", "pauses", "worker", "stripe credentials"}
+    assert faults().keys() == {"redis", "pauses", "worker", "stripe credentials", "adyen reports"}
     with pytest.raises(CommandError):
         call_command("doctor", stdout=io.StringIO())
 

@@ -18,4 +18,4 @@ class Command(BaseCommand):
         count = storefronts.revoke_keys(keys if last4 is None else keys.filter(last4=last4))
         if not count:
             raise CommandError("There is no such working key.")
-        self.stdout.write(f"Keys revoked: {count}. Use rotate_key to issue another.")
+        self.stdout.write(f"Keys revoked: {count}. If none is left, rotate_key issues another.")

@@ -25,5 +25,5 @@ class Command(BaseCommand):
         if not 0 <= overlap_hours <= LONGEST_OVERLAP_HOURS:
             raise CommandError(f"--overlap-hours must be from 0 to {LONGEST_OVERLAP_HOURS}.")
         key = storefronts.rotate_key(storefront_named(name), overlap=timedelta(hours=overlap_hours))
-        self.stdout.write(f"The old keys stop working in {overlap_hours:g} hours.")
+        self.stdout.write(f"Any old key stops working within {overlap_hours:g} hours.")
         self.stdout.write(f"API key:\n{key}")

@@ -104,6 +104,8 @@ def _payment_method(purchase: Purchase) -> dict[str, Any]:
     saving = (fields.pop("storePaymentMethod", False) or method.save) and not stored
     if saving and not method.customer:
         raise InvalidInput("Saving a card at Adyen needs a customer.")
+    if 0 < len(method.customer) < 3:
+        raise InvalidInput("Adyen takes a customer of at least 3 characters.")
     if method.customer:
         fields["shopperReference"] = _within(method.customer, 256, "customer")
     if saving:

@@ -132,6 +132,11 @@ def test_data_that_is_not_listed_is_refused_without_repeating_a_card_number(data
     assert "4111" not in str(refusal.value)
 
 
+def test_a_customer_that_adyen_would_refuse_is_refused_first():
+    with pytest.raises(InvalidInput, match="at least 3 characters"):
+        body(token="8415000011112222", customer="7")
+
+
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
