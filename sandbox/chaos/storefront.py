@@ -90,7 +90,10 @@ class Storefront:
             await runner.cleanup()
 
     async def _receive(self, request: web.BaseRequest) -> web.Response:
-        event = orjson.loads(await request.read())
+        try:
+            event = orjson.loads(await request.read())
+        except ConnectionResetError:  # The worker was killed in the middle of a delivery.
+            return web.Response(status=400)
         if self._strikes(odds.DELIVERIES_REFUSED):
             return web.Response(status=503)
         self.delivered.append(event)
