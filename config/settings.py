@@ -2,6 +2,7 @@
 
 import ssl
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -142,12 +143,16 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"json": {"()": "deployment.logs.JsonLines"}},
+    "filters": {
+        "crashes": {"()": "django.utils.log.CallbackFilter", "callback": attrgetter("exc_info")}
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": env.text("LOG_LEVEL", "INFO").upper()},
     "loggers": {
         "celery": {"level": "WARNING"},  # Below that, it reports every sweep.
         "django": {"handlers": [], "level": "WARNING"},
-        "django.request": {"level": "ERROR"},  # Every answer is logged already.
+        # Every answer is logged already, and a pause's 503 is no error.
+        "django.request": {"level": "ERROR", "filters": ["crashes"]},
         "gunicorn.access": {"level": "WARNING"},
         "gunicorn.error": {"handlers": [], "propagate": True},
     },

@@ -6,6 +6,7 @@ from django.db import IntegrityError
 from django.test import Client
 
 from deployment.logs import JsonLines
+from payments import health
 from payments.models import Payment
 
 
@@ -26,6 +27,19 @@ def test_every_line_of_a_request_has_its_id_and_its_payments(shop, stripe, lines
     assert (warning["provider"], paid["status"]) == ("stripe", 202)
     assert "payment" not in listed
     assert "private" not in str(listed)
+
+
+def test_a_pause_is_not_logged_as_an_error(shop, lines):
+    health.pause("stripe", reason="A drill", actor="test")
+    shop.pay()
+    assert [(line["level"], line["status"]) for line in lines()] == [("INFO", 503)]
+
+
+def test_a_crash_outside_the_api_is_logged_with_its_traceback(lines, monkeypatch):
+    monkeypatch.setattr("deployment.health.connection", None)
+    assert Client(raise_request_exception=False).get("/healthz").status_code == 500
+    [error] = [line for line in lines() if line["level"] == "ERROR"]
+    assert "AttributeError" in error["exc_info"]
 
 
 def test_secrets_and_line_breaks_do_not_get_into_a_line(shop, settings):
