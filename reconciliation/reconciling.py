@@ -45,16 +45,18 @@ def reconcile(
     track: Track = lambda days, step: days,
 ) -> None:
     """Every day of the period, or without one every day that has news or is waiting for some."""
-    horizon, days = Horizon(reports), _days_to_do(reports, period)
+    horizon = Horizon(reports)
     with TemporaryDirectory() as folder:
-        work = {}
+        work: dict[Day, _Work] = {}
         # All rows are placed before anything is called absent: its row may be on the next day.
-        for day in track(days, "Matching rows"):
-            work[day] = _Work(day, Residue(reports, day.date, Path(folder)))
-            for row_ids in work[day].residue.rows():
-                work[day].waiting += review(horizon, row_ids).waiting[day.date]
-        _review_open_mismatches(horizon, {day.date for day in days})
-        for day in track(days, "Looking for gaps"):
+        # Placing one can make another day due.
+        while days := [day for day in _days_to_do(reports, period) if day not in work]:
+            for day in track(days, "Matching rows"):
+                work[day] = _Work(day, Residue(reports, day.date, Path(folder)))
+                for row_ids in work[day].residue.rows():
+                    work[day].waiting += review(horizon, row_ids).waiting[day.date]
+        _review_open_mismatches(horizon, {day.date for day in work})
+        for day in track(list(work), "Looking for gaps"):
             _finish(horizon, work[day])
     for pk in _days_of(reports).filter(counted=False).values_list("pk", flat=True):
         _count(reports, pk)

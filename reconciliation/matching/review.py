@@ -7,11 +7,12 @@ from collections.abc import Collection
 from django.db import transaction
 from django.db.models import Q
 
+from payments.providers.reports.protocol import RowKind
 from reconciliation import mismatches, sql
 from reconciliation.matching import settling
 from reconciliation.matching.dossiers import Dossier, gather
 from reconciliation.matching.judging import Horizon, Judgement, absence_identity
-from reconciliation.models import Mismatch, ReportRow
+from reconciliation.models import Day, Mismatch, ReportRow
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ def review(
             if not news:
                 judgement = Judgement(horizon, dossiers, strays)
                 _record(judgement, dossiers)
+                _await_returns(judgement)
                 break
         # Outside the transaction, so that each payment is locked only for its own change.
         for dossier, items in news.items():
@@ -72,10 +74,7 @@ def _record(judgement: Judgement, dossiers: list[Dossier]) -> None:
 
     Mismatch.objects.bulk_create(judgement.mismatches, ignore_conflicts=True)
     still_true = {mismatch.identity for mismatch in judgement.mismatches}
-    for _, record, _, _ in judgement.absent:
-        # A late chargeback's mismatch stays until its return has come too: the day on which the
-        # dispute was won may be reconciled already, and nothing would raise that again.
-        still_true |= {absence_identity(record), f"record:{record.id}"}
+    still_true |= {absence_identity(record) for _, record, _, _ in judgement.absent}
     judged = Q(identity__startswith="row:", row__in=[row.pk for row in judgement.findings]) | Q(
         identity__startswith="record:", attempt__in=[dossier.attempt_id for dossier in dossiers]
     )
@@ -83,3 +82,13 @@ def _record(judgement: Judgement, dossiers: list[Dossier]) -> None:
     if over := [pk for pk, identity in standing if identity not in still_true]:
         reason = "A later report or webhook has changed the picture."
         mismatches.clear(Mismatch.objects.filter(pk__in=over), reason)
+
+
+def _await_returns(judgement: Judgement) -> None:
+    """A won dispute's return is owed once its chargeback has shown. That can be after the day of
+    the win was reconciled, which then has to be looked at again."""
+    days = Day.objects.filter(provider=judgement.horizon.reports.name, waiting=0)
+    for _, record, won_on, _ in judgement.absent:
+        is_return = record.kind is RowKind.CHARGEBACK_REVERSAL
+        if is_return and not Mismatch.objects.filter(identity=absence_identity(record)).exists():
+            days.filter(date=won_on).update(waiting=1)

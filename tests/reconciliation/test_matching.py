@@ -6,7 +6,7 @@ import pytest
 from payments.models import Dispute, Payment
 from payments.providers.reports import reports_of
 from reconciliation import calendar, coverage, decisions, mismatches
-from reconciliation.models import Mismatch, ReportRow
+from reconciliation.models import Day, Mismatch, ReportRow
 from tests.reconciliation.books import (
     DAY,
     NOON,
@@ -117,6 +117,22 @@ def test_a_won_dispute_is_missed_even_if_its_chargeback_once_was(books, report):
     report([charge, chargeback], days=6)
     assert command("reconcile")["open"] == {"missing_at_provider": 1}
     assert "chargeback reversal" in mismatches.open_mismatches().get().summary
+
+
+@pytest.mark.parametrize("win_reconciled_first", [False, True])
+def test_a_late_chargeback_of_a_won_dispute_leaves_only_its_return_missing(
+    books, report, win_reconciled_first
+):
+    charge = books.charge()
+    chargeback = books.dispute(charge)
+    Dispute.objects.update(status="won", as_of=NOON + DAY * 3)
+    report([charge], days=6 if win_reconciled_first else 2)
+    assert command("reconcile")["open"] == {"missing_at_provider": 1}
+    report([charge, chargeback], days=6)
+    for _ in range(2):
+        assert command("reconcile")["open"] == {"missing_at_provider": 1}
+        assert "chargeback reversal" in mismatches.open_mismatches().get().summary
+    assert not Day.objects.filter(waiting__gt=0).exists()
 
 
 def test_a_doubted_report_names_what_it_lacks_in_every_currency(books, report):
