@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from payments import timing
+from payments import health, timing
 from payments.models import ProviderState
 
 # From one sweep to the next. The first second after an outage can spend it on top of its own.
@@ -27,13 +27,15 @@ class Turns(NamedTuple):
 
 
 def payments_to_take_up(provider: str, wanted: int) -> int:
-    return _take(provider, "polled_until", wanted, patience=timedelta(0)).granted
+    return _take(provider, "polled_until", wanted).granted
 
 
 def wait_to_read(provider: str) -> bool:
     """False if no turn is to be had soon. The lookup then ends with what it has read."""
     try:
-        turns = _take(provider, "read_until", 1, patience=timing.longest_wait_to_read())
+        # Lookups that sleep must not use up the threads that new payments need.
+        may_wait = not health.is_crowded(provider)
+        turns = _take(provider, "read_until", 1, timing.longest_wait_to_read(), may_wait=may_wait)
     except DatabaseError:
         return False
     finally:
@@ -44,7 +46,12 @@ def wait_to_read(provider: str) -> bool:
 
 
 def _take(
-    provider: str, column: Literal["polled_until", "read_until"], wanted: int, patience: timedelta
+    provider: str,
+    column: Literal["polled_until", "read_until"],
+    wanted: int,
+    longest_queue: timedelta = timedelta(0),
+    *,
+    may_wait: bool = False,
 ) -> Turns:
     """By conditional update, so that a process frozen halfway holds nobody up."""
     turn: timedelta = timedelta(seconds=1) / settings.POLLS_PER_SECOND
@@ -53,8 +60,9 @@ def _take(
         now = timezone.now()
         oldest = now - max(KEPT_FOR, turn)
         # The upper bound keeps a host whose clock ran ahead from stopping all the others.
-        start = min(max(spent_until or oldest, oldest), now + patience)
-        granted = min(wanted, (now + patience - start) // turn)
+        start = min(max(spent_until or oldest, oldest), now + longest_queue)
+        latest = now + longest_queue if may_wait else now
+        granted = min(wanted, max((latest - start) // turn, 0))
         end = start + turn * granted
         unchanged = ProviderState.objects.filter(provider=provider, **{column: spent_until})
         if unchanged.update(**{column: end}):

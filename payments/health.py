@@ -74,9 +74,18 @@ def observe(provider: str, reply: Reply) -> None:
 
 
 def has_room(provider: str) -> bool:
+    return _calls_in_flight[provider] < _share()
+
+
+def is_crowded(provider: str) -> bool:
+    """More than half of this process's threads for the provider are taken."""
+    return _calls_in_flight[provider] * 2 > _share()
+
+
+def _share() -> int:
     # Equal shares, with one left over for webhooks, reads and the health check.
     share: int = settings.WEB_THREADS // (len(settings.PROVIDERS) + 1)
-    return _calls_in_flight[provider] < max(share, 1)
+    return max(share, 1)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from datetime import timedelta
 from functools import partial
+from unittest.mock import Mock
 
 from django.db import OperationalError
 from django.utils import timezone
@@ -88,6 +89,22 @@ def test_the_lookups_that_storefronts_start_take_turns_too(shop, workers, stripe
 
     assert [answer.again().status_code for answer in answers] == [202] * 3
     assert len(stripe.requests("lookup")) == 1
+
+
+def test_a_lookup_does_not_sleep_in_a_thread_that_new_payments_need(
+    shop, workers, stripe, settings, monkeypatch
+):
+    stripe.script("capture", "request_dropped")
+    answer = shop.pay()
+    workers.clock.move_to(timezone.now() + timedelta(seconds=3), tick=False)
+    queue_ends = timezone.now() + timedelta(seconds=0.5)
+    ProviderState.objects.update_or_create(provider="stripe", defaults={"read_until": queue_ends})
+    settings.WEB_THREADS = 3
+    monkeypatch.setattr("payments.allowance.time.sleep", slept := Mock())
+
+    assert answer.again().status_code == 202
+    assert (slept.call_count, stripe.requests("lookup")) == (0, [])
+    assert ProviderState.objects.get().read_until == queue_ends
 
 
 def test_a_lookup_that_loses_the_database_keeps_its_reads(shop, workers, stripe, monkeypatch):
