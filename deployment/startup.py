@@ -9,6 +9,7 @@ from django.db import OperationalError, ProgrammingError, connection
 
 from deployment import doctor
 from payments import mode, providers
+from payments.providers.reports import all_reports
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 1
@@ -18,6 +19,7 @@ def refuse_if_unfit() -> None:
     try:
         if not providers.configured():
             raise ImproperlyConfigured("No provider is set up: see docs/providers.md.")
+        all_reports()
         _check_database()
     except ImproperlyConfigured as error:
         sys.exit(f"chargeonce: {error}")

@@ -6,7 +6,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 
 from backoffice.models import Heartbeat
-from deployment import doctor
+from deployment import doctor, startup
 from payments import mode, providers
 
 
@@ -38,6 +38,14 @@ def test_each_fault_is_named(healthy, simulators, clock, monkeypatch):
     assert faults().keys() == {"redis", "pauses", "worker", "stripe credentials", "adyen reports"}
     with pytest.raises(CommandError):
         call_command("doctor", stdout=io.StringIO())
+
+
+@pytest.mark.parametrize("zone", ["Amsterdam", "Europe", "../UTC"])
+def test_a_wrong_time_zone_is_named_and_stops_the_start(healthy, settings, monkeypatch, zone):
+    monkeypatch.setitem(settings.PROVIDERS["adyen"]["OPTIONS"], "time_zone", zone)
+    assert "ADYEN_TIME_ZONE" in faults()["adyen reports"]
+    with pytest.raises(SystemExit, match="ADYEN_TIME_ZONE"):
+        startup.refuse_if_unfit()
 
 
 def test_a_pause_of_everything_still_takes_webhooks(shop, workers, stripe):

@@ -6,9 +6,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import requests
+from django.core.exceptions import ImproperlyConfigured
 
 from payments.providers.adyen.client import is_live
 from payments.providers.adyen.reports import layouts
@@ -22,6 +23,15 @@ BATCHES_AHEAD = 3
 DEFAULT_ZONE = "Europe/Amsterdam"
 
 
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ImproperlyConfigured(
+            f"ADYEN_TIME_ZONE must be a name such as {DEFAULT_ZONE}, not {name!r}."
+        ) from None
+
+
 class AdyenReports:
     name = "adyen"
     label = "Adyen"
@@ -30,7 +40,7 @@ class AdyenReports:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.account = options.get("merchant_account", "").strip()
-        self.zone = ZoneInfo(options.get("time_zone") or DEFAULT_ZONE)
+        self.zone = _zone(options.get("time_zone", "").strip() or DEFAULT_ZONE)
         self._key = options.get("report_api_key", "").strip()
         live = is_live(options.get("api_base", ""))
         usual_base = f"https://ca-{'live' if live else 'test'}.adyen.com"
