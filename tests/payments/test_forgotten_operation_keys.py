@@ -84,3 +84,17 @@ def test_a_resent_capture_is_refused_once_the_hold_is_known_to_be_released(
     workers.run(1)
     assert (capture.again().status_code, shop.read(held)["status"]) == (402, "canceled")
     assert (charged(adyen), concerns()) == ([], [])
+
+
+@pytest.mark.parametrize("release", ["dashboard_cancel", "expire_hold"])
+def test_a_resent_partial_capture_of_a_released_hold_goes_to_staff(
+    shop, workers, adyen, held, release
+):
+    """The same webhooks would come if its first send had captured, and released the rest."""
+    getattr(adyen, release)(held["provider_reference"])
+    adyen.script("capture", "request_dropped")
+    capture = shop.do("capture", held, amount=4000)
+    workers.run(1, webhooks=False)
+    workers.run(days=2)
+    assert (capture.again().status_code, charged(adyen)) == (202, [])
+    assert "unknown_outcome" in concerns()
