@@ -19,7 +19,7 @@ def refuse_if_unfit() -> None:
     try:
         if not providers.configured():
             raise ImproperlyConfigured("No provider is set up: see docs/providers.md.")
-        all_reports()
+        all_reports()  # It reads their settings.
         _check_database()
     except ImproperlyConfigured as error:
         sys.exit(f"chargeonce: {error}")

@@ -226,7 +226,7 @@ def _returns_owed(movements: list[Movement]) -> Iterator[Record]:
 
 
 def absence_identity(record: Record) -> str:
-    """A closed mismatch never reopens, so a dispute's return cannot share its chargeback's."""
+    """What staff closed stays closed, so a dispute's return cannot share its chargeback's."""
     is_return = record.kind is RowKind.CHARGEBACK_REVERSAL
     return f"record:{record.id}:return" if is_return else f"record:{record.id}"
 

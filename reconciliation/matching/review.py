@@ -88,7 +88,8 @@ def _await_returns(judgement: Judgement) -> None:
     """A won dispute's return is owed once its chargeback has shown. That can be after the day of
     the win was reconciled, which then has to be looked at again."""
     days = Day.objects.filter(provider=judgement.horizon.reports.name, waiting=0)
+    raised = Mismatch.objects.exclude(status=Mismatch.Status.CLEARED)
     for _, record, won_on, _ in judgement.absent:
         is_return = record.kind is RowKind.CHARGEBACK_REVERSAL
-        if is_return and not Mismatch.objects.filter(identity=absence_identity(record)).exists():
+        if is_return and not raised.filter(identity=absence_identity(record)).exists():
             days.filter(date=won_on).update(waiting=1)
