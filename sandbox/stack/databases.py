@@ -21,9 +21,14 @@ CONNECT_SECONDS = 10
 
 
 def connect(url: str) -> psycopg.Connection[tuple[Any, ...]]:
-    # Spelled out, so that a PGHOSTADDR or PGSSLMODE meant for another server has no say.
     return psycopg.connect(
-        url, autocommit=True, hostaddr=LOOPBACK, sslmode="disable", connect_timeout=CONNECT_SECONDS
+        url,
+        autocommit=True,
+        prepare_threshold=None,  # A prepared statement is lost behind PgBouncer.
+        connect_timeout=CONNECT_SECONDS,
+        # Spelled out, so that a PGHOSTADDR or PGSSLMODE meant for another server has no say.
+        hostaddr=LOOPBACK,
+        sslmode="disable",
     )
 
 

@@ -103,3 +103,10 @@ def test_only_a_provider_with_a_key_keeps_its_settings(monkeypatch):
 def test_live_settings_are_refused(name, value):
     with pytest.raises(StackError, match=f"{name} is for live payments"):
         environment.refuse_live_keys({name: value})
+
+
+def test_its_own_connections_prepare_nothing_that_pgbouncer_would_lose(cluster):
+    with databases.connect(cluster) as database:
+        for _ in range(10):
+            prepared = database.execute("SELECT count(*) FROM pg_prepared_statements").fetchone()
+    assert prepared == (0,)
