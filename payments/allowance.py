@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from payments import health, timing
+from payments import room, timing
 from payments.models import ProviderState
 
 # From one sweep to the next. The first second after an outage can spend it on top of its own.
@@ -34,7 +34,7 @@ def wait_to_read(provider: str) -> bool:
     """False if no turn is to be had soon. The lookup then ends with what it has read."""
     try:
         # Lookups that sleep must not use up the threads that new payments need.
-        may_wait = not health.is_crowded(provider)
+        may_wait = not room.is_crowded(provider)
         turns = _take(provider, "read_until", 1, timing.longest_wait_to_read(), may_wait=may_wait)
     except DatabaseError:
         return False

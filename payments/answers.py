@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.db import IntegrityError
 
-from payments import idempotency, orchestrator, refusals, routing, store
+from payments import idempotency, orchestrator, refusals, room, routing, store
 from payments.case import Case
 from payments.documents import payment_document, refund_document, to_json
 from payments.idempotency import Answer
@@ -18,6 +18,7 @@ Describe = Callable[[Case, IdempotencyKey], Answer]
 TRIES_FOR_REFERENCE = 3
 
 
+@room.giving_back()
 def pay(key: IdempotencyKey, checkout: routing.Checkout) -> Answer:
     def begin() -> Answer:
         for _ in range(TRIES_FOR_REFERENCE):

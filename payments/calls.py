@@ -9,7 +9,7 @@ from typing import Any
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from payments import agenda, allowance, door, health, standing, timing
+from payments import agenda, allowance, door, health, room, standing, timing
 from payments.case import Case
 from payments.door import authorization
 from payments.models import Attempt, Exchange, Operation, Source
@@ -61,16 +61,15 @@ def make(call: Call) -> Reply:
         raise RuntimeError("A provider must not be called before the intent is committed.")
     connection.close()  # Back to the pool: a slow provider must not starve it.
     provider = call.provider
-    with health.room_for_call(provider.name) as admitted:
-        if not admitted:
-            return Reply([NeverLeft(reason="too many calls were already waiting for the provider")])
-        if timezone.now() > call.claimed_at + timing.lease():
-            # This process was frozen, and another has taken over by now.
-            return Reply([NeverLeft(reason="the process was paused before it could send")])
-        if call.request:
-            reply = provider.send(call.request, key=call.key, subject=call.subject)
-        else:
-            reply = provider.look_up(call.subject, partial(allowance.wait_to_read, provider.name))
+    if not room.take(provider.name):
+        return Reply([NeverLeft(reason="too many calls were already waiting for the provider")])
+    if timezone.now() > call.claimed_at + timing.lease():
+        # This process was frozen, and another has taken over by now.
+        return Reply([NeverLeft(reason="the process was paused before it could send")])
+    if call.request:
+        reply = provider.send(call.request, key=call.key, subject=call.subject)
+    else:
+        reply = provider.look_up(call.subject, partial(allowance.wait_to_read, provider.name))
     if silence := next((fact for fact in reply.facts if isinstance(fact, _NO_ANSWER)), None):
         fields = {"provider": provider.name, "purpose": call.purpose, "call": call.row_id}
         log.warning("The call brought no answer: %s", type(silence).__name__, extra=fields)

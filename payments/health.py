@@ -1,15 +1,12 @@
-"""Which providers can take a new payment, and how much of this process each may tie up."""
+"""Which providers can take a new payment: those that answer, and that staff have not paused."""
 
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from django.conf import settings
 from django.utils import timezone
 
 from payments import timing
@@ -20,7 +17,6 @@ from payments.providers.protocol import Reply
 SILENCES_TO_AVOID = 5
 
 _lock = threading.Lock()
-_calls_in_flight: Counter[str] = Counter()
 _silences: Counter[str] = Counter()
 
 
@@ -71,30 +67,3 @@ def observe(provider: str, reply: Reply) -> None:
         until = timezone.now() + timing.avoidance() if avoid else None
         ProviderState.objects.update_or_create(provider=provider, defaults={"avoid_until": until})
         _conditions_at.cache_clear()
-
-
-def has_room(provider: str) -> bool:
-    return _calls_in_flight[provider] < _share()
-
-
-def is_crowded(provider: str) -> bool:
-    """More than half of this process's threads for the provider are taken."""
-    return _calls_in_flight[provider] * 2 > _share()
-
-
-def _share() -> int:
-    # Equal shares, with one left over for webhooks, reads and the health check.
-    share: int = settings.WEB_THREADS // (len(settings.PROVIDERS) + 1)
-    return max(share, 1)
-
-
-@contextmanager
-def room_for_call(provider: str) -> Iterator[bool]:
-    with _lock:
-        admitted = has_room(provider)
-        _calls_in_flight[provider] += admitted
-    try:
-        yield admitted
-    finally:
-        with _lock:
-            _calls_in_flight[provider] -= admitted

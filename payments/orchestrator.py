@@ -10,7 +10,7 @@ from typing import assert_never
 
 from django.utils import timezone
 
-from payments import agenda, calls, routing, standing, store, timing, tracing
+from payments import agenda, calls, room, routing, standing, store, timing, tracing
 from payments.agenda import Do, Step
 from payments.case import Case
 from payments.door import authorization, operations
@@ -20,6 +20,7 @@ from payments.providers.facts import Failure, FailureCode, OperationKind
 Decision = Callable[[Case], object]
 
 
+@room.giving_back()
 def drive(
     payment: Case | str,
     first: Decision | None = None,

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from django.utils import timezone
 
-from payments import health, providers, refusals, standing, timing
+from payments import health, providers, refusals, room, standing, timing
 from payments.case import Case
 from payments.ids import new_id
 from payments.models import Attempt, Payment, Source
@@ -30,7 +30,7 @@ class Checkout:
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Option:
     position: int
     provider: str
@@ -80,14 +80,10 @@ def fail_over(case: Case, checkout: Checkout) -> None:
 
 
 def _open_attempt(case: Case, options: list[_Option]) -> bool:
-    usable = [option for option in options if not option.obstacle]
-    if not usable:
+    if not (chosen := _choose(options)):
         return False
-    conditions = health.conditions()
-    chosen = next(
-        (option for option in usable if not conditions.avoids(option.provider)), usable[0]
-    )
-    for option in options[: options.index(chosen)]:
+    index = options.index(chosen)
+    for option in options[:index]:
         why = option.obstacle or "It has not been answering."
         case.note(Source.SYSTEM, f"Passed over {option.provider}. {why}")
 
@@ -100,9 +96,22 @@ def _open_attempt(case: Case, options: list[_Option]) -> bool:
     )
     attempt.fix_request(chosen.request)
     case.attempts.append(attempt)
-    more = chosen is not usable[-1]
+    more = any(not option.obstacle for option in options[index + 1 :])
     case.payment.failover_until = timezone.now() + timing.request_deadline() if more else None
     return True
+
+
+def _choose(options: list[_Option]) -> _Option | None:
+    """The first that has room. One whose provider has not been answering comes last."""
+    avoids = health.conditions().avoids
+    for option in sorted(options, key=lambda option: avoids(option.provider)):
+        if option.obstacle:
+            continue
+        if room.take(option.provider):
+            return option
+        why = f"Too many calls are already waiting for {option.provider}."
+        option.obstacle = refusals.ProviderBusy(why)
+    return None
 
 
 def _options(payment: Payment, checkout: Checkout, *, start: int) -> list[_Option]:
@@ -143,8 +152,6 @@ def _prepare(
 def _obstacle(provider: str) -> refusals.Refusal | None:
     if provider in health.conditions().paused:
         return refusals.Paused(f"Staff have paused new payments at {provider}.")
-    if not health.has_room(provider):
-        return refusals.ProviderBusy(f"Too many calls are already waiting for {provider}.")
     return None
 
 

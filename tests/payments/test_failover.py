@@ -1,11 +1,12 @@
 """Every outcome at the first provider against the second, judged by both providers' books."""
 
-from contextlib import ExitStack, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import timedelta
 
 import pytest
 
-from payments import health, providers
+from payments import calls, health, providers, room
 from payments.models import Attempt, Note, Pause
 from payments.providers.facts import Declined, Failure, FailureCode
 from tests.harness import card, charged, concerns, tell
@@ -135,9 +136,38 @@ def test_a_silent_provider_is_passed_over_only_where_there_is_a_choice(shop, str
     assert shop.pay(*both, reference="recovered").json()["provider"] == "stripe"
 
 
+@contextmanager
+def another_thread_asks_for_room(provider):
+    with ThreadPoolExecutor(1) as thread:
+        scope = room.giving_back()
+        thread.submit(scope.__enter__)
+        try:
+            yield thread.submit(room.take, provider).result()
+        finally:
+            thread.submit(scope.__exit__, None, None, None)
+
+
+def test_a_payment_that_was_let_in_keeps_its_room_until_it_is_done(
+    shop, stripe, settings, monkeypatch
+):
+    settings.WEB_THREADS = 3
+    make, others_got_in = calls.make, []
+
+    def make_in_a_crowd(call):
+        with another_thread_asks_for_room("stripe") as got_in:
+            others_got_in.append(got_in)
+            return make(call)
+
+    monkeypatch.setattr(calls, "make", make_in_a_crowd)
+    assert (shop.pay().status_code, charged(stripe)) == (201, [10_000])
+    assert others_got_in == [False, False]
+    with another_thread_asks_for_room("stripe") as got_in:
+        assert got_in
+
+
 def test_a_provider_cannot_take_more_than_its_share_of_threads(shop, settings):
     settings.WEB_THREADS = 3
-    with health.room_for_call("stripe"):
+    with another_thread_asks_for_room("stripe"):
         busy = shop.pay()
         assert (busy.status_code, busy.json()["code"]) == (429, "provider_busy")
         assert not Attempt.objects.exists()
