@@ -37,7 +37,7 @@ UNFILLED_WHEN_QUICK = {
 
 
 def run(arena: Arena, *, quick: bool) -> Result:
-    small, rounds = (6_500, 5) if quick else (100_000, 11)
+    small, rounds = (6_500, 3) if quick else (100_000, 11)
     env = {"POLLS_PER_SECOND": str(POLLS_PER_SECOND), "LOG_LEVEL": "WARNING"}
     stacks = {"peer": arena.stack(env), "ours": arena.stack(env)}
     environment.adopt(stacks["ours"].env)
