@@ -76,6 +76,8 @@ def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operatio
 def _add_capture(case: Case, attempt: Attempt, fact: facts.Captured) -> Operation:
     capture = _add(case, attempt, CAPTURE, fact.money, fact.reference)
     for ours in case.operations_on(attempt, CAPTURE):
+        if ours.send_count > 1 and ours.amount == fact.money.amount:
+            _tell_of_revival(case, ours)  # An earlier send can land after its resend was refused.
         # The provider forgot the key and ran ours twice, and the run that we knew of came second.
         if ours.id == fact.operation_id and ours.status != SUCCEEDED:
             if ours.is_open:
@@ -280,12 +282,16 @@ def _is_fresh_failure(operation: Operation, fact: facts.OperationFailed) -> bool
     return fact.at > operation.as_of or (fact.at == operation.as_of and not operation.failure)
 
 
-def _succeed(case: Case, operation: Operation, at: datetime | None) -> None:
+def _tell_of_revival(case: Case, operation: Operation) -> None:
     # Nobody was told that our own capture had failed, so nobody can have acted on it.
     unseen = operation.is_automatic_capture and not operation.closed_by_staff
     if operation.status == FAILED and not operation.replaced_by and not unseen:
         summary = f"A {operation.kind} that we had as failed went through after all."
         case.tell_staff(Concern.Kind.CONTRADICTION, operation, summary)
+
+
+def _succeed(case: Case, operation: Operation, at: datetime | None) -> None:
+    _tell_of_revival(case, operation)
     operation.succeed()
     operation.as_of = at
     operation.replaced_by = ""
