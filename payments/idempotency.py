@@ -13,9 +13,8 @@ from payments.documents import to_json
 from payments.ids import new_id
 from payments.models import IdempotencyKey, Pause
 
-_COLUMNS = ", ".join(str(field.column) for field in IdempotencyKey._meta.concrete_fields)
 # Every POST runs both, and building them through the ORM took a tenth of a payment's time.
-_FIND = f"SELECT {_COLUMNS} FROM payments_idempotencykey WHERE key = %s AND storefront_id = %s"
+_FIND = "SELECT * FROM payments_idempotencykey WHERE key = %s AND storefront_id = %s"
 _DECIDE = """
     UPDATE payments_idempotencykey SET status_code = %s, answer = %s, busy_until = NULL
     WHERE id = %s AND status_code IS NULL
@@ -100,6 +99,4 @@ def _store(key: IdempotencyKey, answer: Answer) -> Answer:
 
 
 def _find(key: IdempotencyKey) -> IdempotencyKey | None:
-    with connection.cursor() as cursor:
-        row = cursor.execute(_FIND, [key.key, key.storefront_id]).fetchone()
-    return IdempotencyKey(*row) if row else None
+    return next(iter(IdempotencyKey.objects.raw(_FIND, [key.key, key.storefront_id])), None)
