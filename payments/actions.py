@@ -31,7 +31,7 @@ def capture(case: Case, amount: int | None = None, *, origin: str = STOREFRONT) 
     _require(case, Payment.Status.AUTHORIZED, "captured")
     if payment.capture_mode != Payment.CaptureMode.MANUAL:
         raise refusals.InvalidState("This payment is captured automatically.")
-    if rival := case.open_on(case.lead, CAPTURE, CANCEL):
+    if rival := _under_way(case):
         raise refusals.InvalidState(f"A {rival.kind} of this payment is already under way.")
     amount = amount or payment.amount
     if amount > payment.amount:
@@ -50,9 +50,10 @@ def cancel(case: Case, *, origin: str = STOREFRONT) -> Operation | None:
         standing.update(case, canceled=True)
         return None
     _require(case, Payment.Status.AUTHORIZED, "canceled")
-    if case.open_on(case.lead, CAPTURE):
+    rival = _under_way(case)
+    if rival and rival.kind == CAPTURE:
         raise refusals.InvalidState("A capture of this payment is already under way.")
-    return case.open_on(case.lead, CANCEL) or _open(case, CANCEL, case.payment.amount, origin)
+    return rival or _open(case, CANCEL, case.payment.amount, origin)
 
 
 def refund(
@@ -86,6 +87,10 @@ def continue_authentication(case: Case, details: Mapping[str, Any]) -> Operation
     if not case.payment.next_action:
         return None
     return _open(case, OperationKind.CONTINUE, case.payment.amount, STOREFRONT, details)
+
+
+def _under_way(case: Case) -> Operation | None:
+    return case.in_doubt(case.lead) or case.open_on(case.lead, CAPTURE, CANCEL)
 
 
 def _require(case: Case, status: str, verb: str) -> None:

@@ -129,7 +129,8 @@ def _for_hold(case: Case, winner: Attempt) -> Iterator[Step]:
     if case.payment.capture_mode == Payment.CaptureMode.MANUAL:
         if not winner.warned_of_expiry:
             yield Step(winner.hold_expires_at - timing.HOLD_WARNING, Do.WARN_OF_EXPIRY, winner)
-        yield from _void(case, winner, not_before=winner.hold_expires_at)
+        not_before = winner.won_at if case.in_doubt(winner) else winner.hold_expires_at
+        yield from _void(case, winner, not_before=not_before)
     elif case.operations_on(winner, CAPTURE):
         yield from _void(case, winner, not_before=winner.won_at)
     else:

@@ -76,7 +76,8 @@ def operation_answer(case: Case, key: IdempotencyKey) -> Answer:
     done = operation.status == Operation.Status.SUCCEEDED or (
         operation.kind == OperationKind.CANCEL and case.payment.status == Status.CANCELED
     )
-    return Answer(201 if done else 202 if operation.is_open else 402, to_json(document))
+    is_open = operation.is_open or operation is case.in_doubt(case.lead)
+    return Answer(201 if done else 202 if is_open else 402, to_json(document))
 
 
 def _resume(

@@ -64,6 +64,27 @@ class Case:
     def open_on(self, attempt: Attempt, *kinds: OperationKind) -> Operation | None:
         return next((op for op in self.operations_on(attempt, *kinds) if op.is_open), None)
 
+    def is_repeat(self, operation: Operation) -> bool:
+        """Whether it has gone out more than once, under its own key or that of a forerunner."""
+        replaces_one = any(earlier.replaced_by == operation.id for earlier in self.operations)
+        return operation.send_count > 1 or replaces_one
+
+    def in_doubt(self, attempt: Attempt) -> Operation | None:
+        """A capture or cancel that someone is waiting for, and of which only a repeat has failed.
+
+        An earlier send can go through for as long as there is a hold. So we void the hold, and
+        give no answer until it is known to be released or captured.
+        """
+        if attempt.amount_captured or attempt.released_at:
+            return None
+        ends = self.operations_on(attempt, OperationKind.CAPTURE, OperationKind.CANCEL)
+        last = next((op for op in reversed(ends) if op.origin != Operation.Origin.SYSTEM), None)
+        if last is None or last.status != Operation.Status.FAILED:
+            return None
+        # A reversal shows that it ran, and staff close one only on the provider's word.
+        is_certain = last.as_of or last.closed_by_staff or not self.is_repeat(last)
+        return None if is_certain else last
+
     def disputes_on(self, attempt: Attempt) -> list[Dispute]:
         return [dispute for dispute in self.disputes if dispute.attempt_id == attempt.id]
 

@@ -37,6 +37,7 @@ def close_unknown(case: Case, call_id: str, *, happened: bool, reference: str = 
         fact = _word_on_attempt(case, row, happened=happened, reference=reference)
     else:
         fact = _word_on_operation(case, row, happened=happened, reference=reference)
+        row.closed_by_staff = True  # Already, or a resent capture would be left in doubt.
     as_of = row.as_of if isinstance(row, Operation) else None
     verdict = door.apply(case, case.attempt_of(row).provider, [fact], Source.STAFF)
     if row.is_open:

@@ -103,6 +103,9 @@ def _visible(case: Case, status: str) -> dict[str, Any]:
     capture = next((op for op in captures if op.status == Operation.Status.SUCCEEDED), None)
     if not paying:
         capture, captures = None, [op for op in captures if op.status == Operation.Status.FAILED]
+    capture_status = (capture or captures[-1]).status if captures else ""
+    if case.in_doubt(lead) in captures:
+        capture_status = Operation.Status.UNKNOWN
     disputed = sum(
         dispute.amount
         for dispute in case.disputes_on(lead)
@@ -118,7 +121,7 @@ def _visible(case: Case, status: str) -> dict[str, Any]:
         "amount_captured": lead.amount_captured if paying else 0,
         "amount_refunded": lead.amount_refunded if paying else 0,
         "amount_disputed": disputed if paying else 0,
-        "capture_status": (capture or captures[-1]).status if captures else "",
+        "capture_status": capture_status,
         "captured_at": capture and capture.succeeded_at,
     }
 

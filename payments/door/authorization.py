@@ -121,6 +121,8 @@ def released(case: Case, attempt: Attempt, fact: facts.Released) -> Verdict:
     if capture and partial and (capture.acknowledged or fact.remainder_only):
         return early("Released, but perhaps only what our open capture leaves over.")
     failure = _why_released(case, attempt, fact)
+    if doubtful := case.in_doubt(attempt):
+        operations.announce_failure(case, doubtful)
     attempt.released_at = timezone.now()
     if capture:
         operations.fail(case, capture, failure)
@@ -132,13 +134,15 @@ def released(case: Case, attempt: Attempt, fact: facts.Released) -> Verdict:
 
 
 def _why_released(case: Case, attempt: Attempt, fact: facts.Released) -> Failure:
-    cancels = case.operations_on(attempt, CANCEL)
-    if not cancels or cancels[-1].origin != Operation.Origin.SYSTEM:
+    cancels, doubtful = case.operations_on(attempt, CANCEL), case.in_doubt(attempt)
+    is_ours = cancels and cancels[-1].origin == Operation.Origin.SYSTEM
+    if not is_ours or (doubtful and doubtful.kind == CANCEL):
         return Failure(FailureCode.HOLD_EXPIRED if fact.expired else FailureCode.CANCELED, True)
     if attempt.is_open:
         return _NO_ANSWER
     manual = case.payment.capture_mode == Payment.CaptureMode.MANUAL
-    return Failure(FailureCode.HOLD_EXPIRED if manual else FailureCode.CAPTURE_FAILED, True)
+    lapsed = manual and not doubtful
+    return Failure(FailureCode.HOLD_EXPIRED if lapsed else FailureCode.CAPTURE_FAILED, True)
 
 
 def ask_for_lookup(case: Case, attempt: Attempt) -> Verdict:

@@ -74,10 +74,11 @@ def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operatio
 
 
 def _add_capture(case: Case, attempt: Attempt, fact: facts.Captured) -> Operation:
+    doubtful = case.in_doubt(attempt)
     capture = _add(case, attempt, CAPTURE, fact.money, fact.reference)
+    if doubtful and doubtful.kind == CAPTURE and doubtful.amount == capture.amount:
+        doubtful.replaced_by = capture.id
     for ours in case.operations_on(attempt, CAPTURE):
-        if ours.send_count > 1 and ours.amount == fact.money.amount:
-            _tell_of_revival(case, ours)  # An earlier send can land after its resend was refused.
         # The provider forgot the key and ran ours twice, and the run that we knew of came second.
         if ours.id == fact.operation_id and ours.status != SUCCEEDED:
             if ours.is_open:
@@ -153,7 +154,7 @@ def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: So
         text += " The provider may retry it by itself, so it is not sent again."
         operation.await_providers_retry(failure)
         operation.escalated = True
-        _announce_failure(case, operation)
+        announce_failure(case, operation)
     else:
         fail(case, operation, failure)
     if undone or (fact.reverses and source is not Source.REPLY):
@@ -166,9 +167,8 @@ def _may_have_spent_hold(case: Case, operation: Operation) -> bool:
     """Under a new or forgotten key, a repeat runs anew and is refused. Our own steps can be put
     right afterwards, but an answer that someone is waiting for is final."""
     is_awaited = operation.is_open and operation.origin != Operation.Origin.SYSTEM
-    replaces_one = any(earlier.replaced_by == operation.id for earlier in case.operations)
-    is_repeat = operation.send_count > 1 or replaces_one
-    return is_awaited and is_repeat and not case.attempt_of(operation).amount_captured
+    is_captured = case.attempt_of(operation).amount_captured
+    return is_awaited and case.is_repeat(operation) and not is_captured
 
 
 def _no_place_for(case: Case, attempt: Attempt, fact: facts.OperationFailed) -> Verdict | None:
@@ -208,7 +208,10 @@ def try_again(case: Case, stuck: Operation, why: str) -> None:
 
 def fail(case: Case, operation: Operation, failure: Failure) -> None:
     operation.fail(failure)
-    _announce_failure(case, operation)
+    if operation is case.in_doubt(case.attempt_of(operation)):
+        case.note(Source.SYSTEM, "An earlier send could still land, so the hold is being voided.")
+        return
+    announce_failure(case, operation)
     if operation.kind == REFUND and operation.origin == Operation.Origin.SYSTEM:
         summary = "Money captured on a closed attempt could not be given back."
         case.tell_staff(Concern.Kind.REFUND_FAILED, operation, summary)
@@ -228,7 +231,7 @@ def flag_double_repayment(case: Case, attempt: Attempt) -> None:
             )
 
 
-def _announce_failure(case: Case, operation: Operation) -> None:
+def announce_failure(case: Case, operation: Operation) -> None:
     if case.attempt_of(operation).is_closed:
         return
     # When our own capture is refused, the storefront hears how the payment ends instead.
@@ -283,8 +286,9 @@ def _is_fresh_failure(operation: Operation, fact: facts.OperationFailed) -> bool
 
 
 def _tell_of_revival(case: Case, operation: Operation) -> None:
-    # Nobody was told that our own capture had failed, so nobody can have acted on it.
+    # Nobody was told that these captures had failed, so nobody can have acted on it.
     unseen = operation.is_automatic_capture and not operation.closed_by_staff
+    unseen = unseen or operation is case.in_doubt(case.attempt_of(operation))
     if operation.status == FAILED and not operation.replaced_by and not unseen:
         summary = f"A {operation.kind} that we had as failed went through after all."
         case.tell_staff(Concern.Kind.CONTRADICTION, operation, summary)

@@ -98,21 +98,3 @@ def test_a_resent_partial_capture_of_a_released_hold_goes_to_staff(
     workers.run(days=2)
     assert (capture.again().status_code, charged(adyen)) == (202, [])
     assert "unknown_outcome" in concerns()
-
-
-def test_staff_hear_of_a_first_send_that_captures_after_its_resend_was_refused(
-    shop, workers, simulator, provider
-):
-    held = shop.pay(card(provider), capture="manual").json()
-    workers.run(0)
-    simulator.script("capture", "request_delayed")
-    capture = shop.do("capture", held)
-    simulator.script("capture", "refused")
-    workers.run(2)
-    assert capture.again().status_code == 402
-
-    simulator.prune_keys()
-    simulator.release()
-    workers.run(2)
-    assert (charged(simulator), shop.read(held)["status"]) == ([10_000], "captured")
-    assert concerns() == ["contradiction"]
