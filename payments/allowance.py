@@ -18,6 +18,7 @@ from payments.models import ProviderState
 
 # From one sweep to the next. The first second after an outage can spend it on top of its own.
 KEPT_FOR = timedelta(seconds=0.5)
+NO_TIME = timedelta(0)
 
 
 class Turns(NamedTuple):
@@ -27,15 +28,16 @@ class Turns(NamedTuple):
 
 
 def payments_to_take_up(provider: str, wanted: int) -> int:
-    return _take(provider, "polled_until", wanted).granted
+    return _take(provider, "polled_until", wanted, queue=NO_TIME, patience=NO_TIME).granted
 
 
 def wait_to_read(provider: str) -> bool:
     """False if no turn is to be had soon. The lookup then ends with what it has read."""
+    queue = timing.longest_wait_to_read()
+    # Lookups that sleep must not use up the threads that new payments need.
+    patience = NO_TIME if room.is_crowded(provider) else queue
     try:
-        # Lookups that sleep must not use up the threads that new payments need.
-        may_wait = not room.is_crowded(provider)
-        turns = _take(provider, "read_until", 1, timing.longest_wait_to_read(), may_wait=may_wait)
+        turns = _take(provider, "read_until", 1, queue=queue, patience=patience)
     except DatabaseError:
         return False
     finally:
@@ -49,21 +51,23 @@ def _take(
     provider: str,
     column: Literal["polled_until", "read_until"],
     wanted: int,
-    longest_queue: timedelta = timedelta(0),
     *,
-    may_wait: bool = False,
+    queue: timedelta,
+    patience: timedelta,
 ) -> Turns:
-    """By conditional update, so that a process frozen halfway holds nobody up."""
+    """`queue` is how far ahead anyone books turns, and `patience` how far this caller will.
+
+    By conditional update, so that a process frozen halfway holds nobody up.
+    """
     turn: timedelta = timedelta(seconds=1) / settings.POLLS_PER_SECOND
     while True:
         spent_until = getattr(ProviderState.objects.get_or_create(provider=provider)[0], column)
         now = timezone.now()
         oldest = now - max(KEPT_FOR, turn)
         # The upper bound keeps a host whose clock ran ahead from stopping all the others.
-        start = min(max(spent_until or oldest, oldest), now + longest_queue)
-        latest = now + longest_queue if may_wait else now
-        granted = min(wanted, max((latest - start) // turn, 0))
+        start = min(max(spent_until or oldest, oldest), now + queue)
+        granted = min(wanted, max((now + patience - start) // turn, 0))
         end = start + turn * granted
         unchanged = ProviderState.objects.filter(provider=provider, **{column: spent_until})
         if unchanged.update(**{column: end}):
-            return Turns(granted, max(end - now, timedelta(0)))
+            return Turns(granted, max(end - now, NO_TIME))
