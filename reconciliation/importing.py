@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from zoneinfo import ZoneInfo, available_timezones
 
 from django.db import OperationalError, transaction
 from django.db.models import F
@@ -23,6 +22,7 @@ from payments.providers.reports.protocol import (
     Reports,
     RowKind,
     UnknownLayout,
+    zone_named,
 )
 from reconciliation import calendar, files, loading, payouts, sql
 from reconciliation.models import Day, Report
@@ -60,11 +60,10 @@ def is_our_account(reports: Reports, account: str) -> bool:
 
 
 def read(reports: Reports, path: Path, time_zone: str) -> Reading:
-    if time_zone and time_zone not in available_timezones():
-        raise BadReport(f"{time_zone!r} is not a time zone. Use a name such as Europe/Berlin.")
+    zone = zone_named(time_zone) if time_zone else None
     files.check_size(path.stat().st_size)
     try:
-        return reports.read(path, ZoneInfo(time_zone) if time_zone else None)
+        return reports.read(path, zone)
     except UnknownLayout as error:
         for other in all_reports():
             try:

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple, Protocol
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 
 class BadReport(Exception):
@@ -23,6 +23,13 @@ class NotReady(Exception):
 
 class FetchFailed(Exception):
     """The provider could not be reached, or refused."""
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise BadReport(f"{name!r} is not a time zone. Use a name such as Europe/Berlin.") from None
 
 
 class RowKind(StrEnum):

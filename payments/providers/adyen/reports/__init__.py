@@ -6,14 +6,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 import requests
 from django.core.exceptions import ImproperlyConfigured
 
 from payments.providers.adyen.client import is_live
 from payments.providers.adyen.reports import layouts
-from payments.providers.reports.protocol import Download, FetchFailed, NotReady, Reading
+from payments.providers.reports.protocol import (
+    BadReport,
+    Download,
+    FetchFailed,
+    NotReady,
+    Reading,
+    zone_named,
+)
 from payments.providers.transport import Transport
 
 # For the connection and for each read: a file may take much longer as a whole.
@@ -21,15 +28,6 @@ DOWNLOAD_TIMEOUT = timedelta(seconds=60)
 # A batch can close without a report, so look this far past the last one that we have.
 BATCHES_AHEAD = 3
 DEFAULT_ZONE = "Europe/Amsterdam"
-
-
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ImproperlyConfigured(
-            f"ADYEN_TIME_ZONE must be a name such as {DEFAULT_ZONE}, not {name!r}."
-        ) from None
 
 
 class AdyenReports:
@@ -40,7 +38,10 @@ class AdyenReports:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.account = options.get("merchant_account", "").strip()
-        self.zone = _zone(options.get("time_zone", "").strip() or DEFAULT_ZONE)
+        try:
+            self.zone = zone_named(options.get("time_zone", "").strip() or DEFAULT_ZONE)
+        except BadReport as error:
+            raise ImproperlyConfigured(f"ADYEN_TIME_ZONE: {error}") from None
         self._key = options.get("report_api_key", "").strip()
         live = is_live(options.get("api_base", ""))
         usual_base = f"https://ca-{'live' if live else 'test'}.adyen.com"
