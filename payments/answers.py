@@ -66,18 +66,16 @@ def payment_answer(case: Case, key: IdempotencyKey) -> Answer:
 
 def operation_answer(case: Case, key: IdempotencyKey) -> Answer:
     operation = case.call(key.operation_id)
-    while isinstance(operation, Operation) and operation.replaced_by:
-        operation = case.call(operation.replaced_by)
     document = payment_document(case.payment)
     if not isinstance(operation, Operation):  # A cancel that had nothing to send.
         return Answer(201, to_json(document))
+    operation = case.in_place_of(operation)
     if operation.kind == OperationKind.REFUND:
         document = refund_document(operation, case.payment.currency)
     done = operation.status == Operation.Status.SUCCEEDED or (
         operation.kind == OperationKind.CANCEL and case.payment.status == Status.CANCELED
     )
-    is_open = operation.is_open or operation is case.in_doubt(case.lead)
-    return Answer(201 if done else 202 if is_open else 402, to_json(document))
+    return Answer(201 if done else 202 if case.is_undecided(operation) else 402, to_json(document))
 
 
 def _resume(

@@ -78,12 +78,20 @@ class Case:
         if attempt.amount_captured or attempt.released_at:
             return None
         ends = self.operations_on(attempt, OperationKind.CAPTURE, OperationKind.CANCEL)
-        last = next((op for op in reversed(ends) if op.origin != Operation.Origin.SYSTEM), None)
-        if last is None or last.status != Operation.Status.FAILED:
+        last = next((op for op in reversed(ends) if op.is_awaited), None)
+        if last is None or last.status != Operation.Status.FAILED or last.replaced_by:
             return None
         # A reversal shows that it ran, and staff close one only on the provider's word.
         is_certain = last.as_of or last.closed_by_staff or not self.is_repeat(last)
         return None if is_certain else last
+
+    def is_undecided(self, row: Attempt | Operation) -> bool:
+        return row.is_open or row is self.in_doubt(self.attempt_of(row))
+
+    def in_place_of(self, operation: Operation) -> Operation:
+        """The operation that now answers for this one: itself, unless it has been replaced."""
+        heir = self.call(operation.replaced_by)
+        return self.in_place_of(heir) if isinstance(heir, Operation) else operation
 
     def disputes_on(self, attempt: Attempt) -> list[Dispute]:
         return [dispute for dispute in self.disputes if dispute.attempt_id == attempt.id]

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from payments import door, providers, refusals, standing, timing
 from payments.case import Case
-from payments.door import authorization, matching
+from payments.door import authorization, matching, operations
 from payments.ids import new_id
 from payments.models import Attempt, Operation, Payment, Source
 from payments.money import Money
@@ -24,12 +24,12 @@ def ask_again(case: Case) -> None:
 
 
 def close_unknown(case: Case, call_id: str, *, happened: bool, reference: str = "") -> door.Verdict:
-    """End an open attempt or operation on the provider's word, given to a person.
+    """End an undecided attempt or operation on the provider's word, given to a person.
 
     `reference` is the provider's id for it. Evidence to the contrary still applies later.
     """
     row = case.call(call_id)
-    if row is None or not row.is_open:
+    if row is None or not case.is_undecided(row):
         raise refusals.InvalidState("Its outcome is already known.")
     if row.in_flight and row.called_at and timezone.now() < row.called_at + timing.lease():
         raise refusals.InvalidState("The provider is being asked right now. Try again shortly.")
@@ -37,14 +37,17 @@ def close_unknown(case: Case, call_id: str, *, happened: bool, reference: str = 
         fact = _word_on_attempt(case, row, happened=happened, reference=reference)
     else:
         fact = _word_on_operation(case, row, happened=happened, reference=reference)
-        row.closed_by_staff = True  # Already, or a resent capture would be left in doubt.
     as_of = row.as_of if isinstance(row, Operation) else None
     verdict = door.apply(case, case.attempt_of(row).provider, [fact], Source.STAFF)
-    if row.is_open:
+    in_doubt = row is case.in_doubt(case.attempt_of(row))
+    if row.is_open or (in_doubt and happened):
         raise refusals.InvalidState(verdict.text)
     row.closed_by_staff = True
     if isinstance(row, Operation):
         row.as_of = as_of  # Our clock must not make the provider's own news look stale.
+        if in_doubt:
+            operations.announce_failure(case, row)
+            standing.update(case)
     return verdict
 
 
@@ -67,6 +70,8 @@ def _word_on_operation(
     case: Case, operation: Operation, *, happened: bool, reference: str
 ) -> facts.Fact:
     kind, money, now = OperationKind(operation.kind), case.money(operation.amount), timezone.now()
+    if happened and not operation.is_open:
+        operation.provider_reference = ""  # That was the id of the repeat which was refused.
     reference = operation.provider_reference or reference
     if not happened:
         failure = Failure(FailureCode.PROVIDER_REFUSED, True, "Closed by staff.")

@@ -89,6 +89,7 @@ def take_in_concerns() -> None:
     clear(unknown.exclude(still_open), "The outcome is now known.")
     holds = open_mismatches().filter(kind=Concern.Kind.HOLD_NOT_RELEASED)
     clear(holds.filter(attempt__released_at__isnull=False), "The hold has been released.")
+    clear(holds.filter(attempt__amount_captured__gt=0), "The hold has been captured.")
 
 
 @transaction.atomic

@@ -8,7 +8,7 @@ from backoffice import cells, limits
 from backoffice.actions import payments as on_payments
 from backoffice.actions.base import Action, Plan, Signature
 from backoffice.actions.payments import STAFF, OnCase
-from payments import actions, interventions, refusals
+from payments import actions, interventions, refusals, store
 from payments.card_numbers import holds_card_number
 from payments.case import Case
 from payments.models import Attempt, Concern, Operation
@@ -32,9 +32,14 @@ class OnMismatch(Action[Mismatch]):
 
     @property
     def unknown(self) -> Attempt | Operation | None:
-        """The call that it is about, while that is open."""
+        """The call that it is about, while that is open or in doubt."""
         call = self.subject.operation or self.subject.attempt
-        return call if self.subject.concern_id and call and call.is_open else None
+        if not self.subject.concern_id or call is None:
+            return None
+        if self.subject.kind == Concern.Kind.HOLD_NOT_RELEASED:
+            case = store.load(call.payment_id)
+            return case.in_doubt(case.lead) if call.id == case.lead.id else None
+        return call if call.is_open else None
 
     def fits(self) -> bool:
         return self.subject.is_open and self.suits()

@@ -85,7 +85,8 @@ def drive(payment_id: str, awaited: Callable[[Operation], bool]) -> str:
         return "It is recorded, and a worker will carry it out."
     if not (call := next(filter(awaited, case.operations), None)):
         return f"The payment is {case.payment.status}."
-    if call.is_open:
+    call = case.in_place_of(call)
+    if case.is_undecided(call):
         return f"The {call.kind} is not confirmed yet. We follow it up, so do not repeat it."
     if call.failure:
         return f"The {call.kind} failed ({call.failure['detail'] or call.failure['code']})."

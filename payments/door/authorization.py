@@ -120,8 +120,11 @@ def released(case: Case, attempt: Attempt, fact: facts.Released) -> Verdict:
     partial = capture and not capture.provider_may_retry and capture.amount < case.payment.amount
     if capture and partial and (capture.acknowledged or fact.remainder_only):
         return early("Released, but perhaps only what our open capture leaves over.")
+    doubtful = case.in_doubt(attempt)
+    if doubtful and doubtful.amount < case.payment.amount and fact.remainder_only:
+        return early("Released, but perhaps only what the capture in doubt leaves over.")
     failure = _why_released(case, attempt, fact)
-    if doubtful := case.in_doubt(attempt):
+    if doubtful:
         operations.announce_failure(case, doubtful)
     attempt.released_at = timezone.now()
     if capture:

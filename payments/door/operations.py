@@ -44,7 +44,11 @@ def captured(case: Case, attempt: Attempt, fact: facts.Captured) -> Verdict:
         raise Objection(Concern.Kind.AMOUNT_DIFFERS, reason)
 
     attempt.amount_authorized = case.payment.amount  # A closed attempt may not have heard.
-    _succeed(case, capture or _add_capture(case, attempt, fact), fact.at)
+    doubtful = case.in_doubt(attempt)
+    capture = capture or _add_capture(case, attempt, fact)
+    if doubtful and (doubtful.kind, doubtful.amount) == (CAPTURE, money.amount):
+        doubtful.replaced_by = capture.id  # An earlier send of it, so no revival to tell of.
+    _succeed(case, capture, fact.at)
     # A capture that has a reference of its own at the provider will get its own answer.
     overtaken = case.open_on(attempt, CAPTURE, CANCEL)
     if overtaken and not (overtaken.kind == CAPTURE and fact.reference):
@@ -74,11 +78,10 @@ def _capture_for(case: Case, attempt: Attempt, fact: facts.Captured) -> Operatio
 
 
 def _add_capture(case: Case, attempt: Attempt, fact: facts.Captured) -> Operation:
-    doubtful = case.in_doubt(attempt)
     capture = _add(case, attempt, CAPTURE, fact.money, fact.reference)
-    if doubtful and doubtful.kind == CAPTURE and doubtful.amount == capture.amount:
-        doubtful.replaced_by = capture.id
     for ours in case.operations_on(attempt, CAPTURE):
+        if ours.closed_by_staff and ours.amount == capture.amount:
+            _tell_of_revival(case, ours)
         # The provider forgot the key and ran ours twice, and the run that we knew of came second.
         if ours.id == fact.operation_id and ours.status != SUCCEEDED:
             if ours.is_open:
@@ -103,7 +106,10 @@ def refunded(case: Case, attempt: Attempt, fact: facts.Refunded) -> Verdict:
         return early(summary)
     if refund is None:
         refund = _add(case, attempt, REFUND, money, fact.reference)
-        if case.call(fact.operation_id):
+        ours = case.call(fact.operation_id)
+        if isinstance(ours, Operation) and ours.status == FAILED:
+            _tell_of_revival(case, ours)
+        elif ours:
             summary = f"The provider paid the refund {fact.operation_id} a second time."
             case.tell_staff(Concern.Kind.DUPLICATE_REFUND, refund, summary)
     _succeed(case, refund, fact.at)
@@ -166,7 +172,7 @@ def failed(case: Case, attempt: Attempt, fact: facts.OperationFailed, source: So
 def _may_have_spent_hold(case: Case, operation: Operation) -> bool:
     """Under a new or forgotten key, a repeat runs anew and is refused. Our own steps can be put
     right afterwards, but an answer that someone is waiting for is final."""
-    is_awaited = operation.is_open and operation.origin != Operation.Origin.SYSTEM
+    is_awaited = operation.is_open and operation.is_awaited
     is_captured = case.attempt_of(operation).amount_captured
     return is_awaited and case.is_repeat(operation) and not is_captured
 
@@ -286,9 +292,8 @@ def _is_fresh_failure(operation: Operation, fact: facts.OperationFailed) -> bool
 
 
 def _tell_of_revival(case: Case, operation: Operation) -> None:
-    # Nobody was told that these captures had failed, so nobody can have acted on it.
+    # Nobody was told that our own capture had failed, so nobody can have acted on it.
     unseen = operation.is_automatic_capture and not operation.closed_by_staff
-    unseen = unseen or operation is case.in_doubt(case.attempt_of(operation))
     if operation.status == FAILED and not operation.replaced_by and not unseen:
         summary = f"A {operation.kind} that we had as failed went through after all."
         case.tell_staff(Concern.Kind.CONTRADICTION, operation, summary)

@@ -222,7 +222,7 @@ class Operation(ProviderCall):
     as_of = models.DateTimeField(null=True)
     # Reversed by a provider that may try again by itself. Only the provider or staff can close it.
     provider_may_retry = models.BooleanField(default=False)
-    # The id of the operation that took over when this one provably never ran.
+    # The id of the operation that answers for this one: a new try, or another run of it.
     replaced_by = IdField(blank=True)
 
     class Meta:
@@ -264,6 +264,10 @@ class Operation(ProviderCall):
             never_deleted(),
             never_changes("payment", "attempt", "kind", "amount", "provider_key", "request"),
         ]
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.origin in (Origin.STOREFRONT, Origin.STAFF)
 
     @property
     def is_automatic_capture(self) -> bool:

@@ -11,7 +11,7 @@ from payments.models import Event, Payment, Source
 from payments.providers import facts
 from reconciliation.models import Mismatch, Payout
 from tests.backoffice.desk import hidden_fields, refunded, text_of
-from tests.harness import at_once
+from tests.harness import at_once, events
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -115,6 +115,37 @@ def test_an_unknown_cannot_be_hidden_and_closes_by_itself_once_known(trouble, fa
     trouble.workers.run(1)
     assert mismatch not in trouble.queue()
     assert "no longer does" in finn.review()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "answer", "captured", "event"),
+    [("yes", 201, 4_000, "payment.captured"), ("no", 402, 0, "payment.capture_failed")],
+)
+def test_staff_end_the_doubt_about_a_capture(
+    trouble, fay, finn, shop, outcome, answer, captured, event
+):
+    capture, lost_webhooks = trouble.capture_in_doubt("order-1", lands=outcome == "yes")
+    [mismatch] = trouble.queue()
+    assert (mismatch.kind, capture.again().status_code) == ("hold_not_released", 202)
+    assert "does not apply" in text_of(fay.preview("settled", mismatch.pk))
+
+    fay.do("close-unknown", mismatch.pk, outcome=outcome, confirmation="Ticket 7")
+    finn.review()
+    assert capture.again().status_code == answer
+
+    for webhook in lost_webhooks:
+        trouble.workers.post_webhook("adyen", webhook)
+    trouble.workers.run(1)
+    assert (shop.read(capture.json())["amount_captured"], trouble.queue()) == (captured, [])
+    assert events() == ["payment.authorized", event]
+
+
+def test_a_hold_that_turns_out_captured_leaves_the_queue(trouble):
+    _, [captured] = trouble.capture_in_doubt("order-1", lands=True)
+    assert len(trouble.queue()) == 1
+    trouble.workers.post_webhook("adyen", captured)
+    trouble.workers.run(0)
+    assert trouble.queue() == []
 
 
 def test_a_failed_refund_is_not_sent_again_if_the_storefront_has(trouble, fay, shop, stripe):

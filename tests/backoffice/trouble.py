@@ -115,6 +115,20 @@ class Trouble:
         self.workers.take_in_webhooks()
         self._wait_for_escalation()
 
+    def capture_in_doubt(self, order, *, lands):
+        """Adyen refuses its repeat and every void. If the first send lands, no webhook says so."""
+        held = self.pay(order, "adyen", capture="manual")
+        self.adyen.script("capture", "request_delayed" if lands else "request_dropped")
+        capture = self.shop.do("capture", held, amount=4_000)
+        self.adyen.script("capture", "refused")
+        self.adyen.script("cancel", "refused", None)
+        self.workers.run(3)
+        self.adyen.prune_keys()
+        self.adyen.release()
+        lost = self.adyen.take_webhooks()
+        self.workers.run(hours=1)
+        return capture, lost
+
     def untrusted_news(self, order):
         payment = self.pay(order)
         attempt = Attempt.objects.get(payment=payment["id"])

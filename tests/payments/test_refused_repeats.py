@@ -2,9 +2,13 @@
 
 import pytest
 
+from backoffice.actions.payments import drive
 from payments import interventions, store
+from payments.door import Result
 from payments.models import Operation
-from tests.harness import card, charged, concerns, events
+from payments.providers import facts
+from tests.harness import card, charged, concerns, events, tell
+from webhooks import inbox
 
 
 @pytest.fixture
@@ -29,6 +33,13 @@ def refused_repeat(shop, workers, simulator, held):
         return request
 
     return send
+
+
+def close(payment, *, happened):
+    call = Operation.objects.get(origin="storefront")
+    store.change(
+        payment["id"], lambda c: interventions.close_unknown(c, call.id, happened=happened)
+    )
 
 
 @pytest.mark.parametrize("fault", ["request_delayed", "error_completed_later"])
@@ -101,11 +112,8 @@ def test_so_does_one_that_staff_close_on_the_providers_word(shop, workers, simul
     simulator.script("capture", "request_dropped", times=None)
     capture = shop.do("capture", held)
     workers.run(3)
-    call = Operation.objects.get()
-    assert call.send_count > 1
-    store.change(
-        held["id"], lambda case: interventions.close_unknown(case, call.id, happened=False)
-    )
+    assert Operation.objects.get().send_count > 1
+    close(held, happened=False)
     workers.run()
     assert (capture.again().status_code, shop.read(held)["status"]) == (402, "authorized")
     assert events()[-1] == "payment.capture_failed"
@@ -117,6 +125,11 @@ def test_nothing_else_begins_while_a_capture_is_in_doubt(refused_repeat, shop, h
     refusal = shop.do(action, held)
     assert (refusal.status_code, refusal.json()["code"]) == (409, "invalid_state")
     assert "A capture of this payment is already under way" in refusal.json()["detail"]
+
+
+def test_staff_are_not_told_that_it_failed(refused_repeat, held):
+    refused_repeat("capture")
+    assert "not confirmed yet" in drive(held["id"], lambda call: call.kind == "capture")
 
 
 def test_staff_hear_of_a_hold_that_stays_in_doubt(refused_repeat, workers, settings):
@@ -141,3 +154,53 @@ def test_a_cancel_whose_repeat_was_refused_ends_with_the_hold(
     answer = cancel.again()
     assert (answer.status_code, answer.json()["failure"]["code"]) == (201, "canceled")
     assert (simulator.holds(), events()) == ([], ["payment.authorized", "payment.canceled"])
+
+
+def test_staff_hear_if_a_capture_that_they_closed_lands_after_all(shop, workers, simulator, held):
+    simulator.script("capture", "request_delayed")
+    shop.do("capture", held)
+    simulator.script("capture", "request_dropped", times=None)
+    workers.run(3)
+    close(held, happened=False)
+    simulator.release()
+    workers.run()
+    assert (charged(simulator), concerns()) == ([10_000], ["contradiction"])
+
+
+@pytest.mark.parametrize("provider", ["adyen"])
+def test_the_failure_of_the_first_send_is_no_answer_while_adyen_may_retry_it(
+    refused_repeat, workers, adyen, held
+):
+    capture = refused_repeat("capture")
+    adyen.release()
+    adyen.fail_capture(held["provider_reference"])
+    workers.post_webhook("adyen", adyen.take_webhooks()[-1])
+    inbox.process_due()
+    assert capture.again().status_code == 202
+
+    workers.run(1)
+    adyen.retry_capture(held["provider_reference"])
+    workers.run(1)
+    assert (capture.again().status_code, charged(adyen)) == (201, [10_000])
+
+
+def test_nor_is_the_release_of_what_a_partial_capture_would_leave_over(refused_repeat, held):
+    capture = refused_repeat("capture", amount=4_000)
+    rest = facts.Released(payment_reference=held["provider_reference"], remainder_only=True)
+    assert (tell(held, rest), capture.again().status_code) == (Result.EARLY, 202)
+
+
+@pytest.mark.parametrize("provider", ["adyen"])
+def test_a_refund_that_lands_under_a_forgotten_key_is_booked_and_shown_to_staff(
+    shop, workers, adyen, held
+):
+    shop.do("capture", held)
+    workers.run(0)
+    adyen.script("refund", "request_delayed")
+    shop.do("refunds", held, amount=4_000)
+    adyen.script("refund", "refused")
+    workers.run(3)
+    adyen.prune_keys()
+    adyen.release()
+    workers.run()
+    assert (shop.read(held)["amount_refunded"], concerns()) == (4_000, ["contradiction"])
