@@ -249,3 +249,25 @@ def test_a_straggler_under_a_forgotten_key_is_voided_with_no_webhook(shop, worke
     workers.run(minutes=3, webhooks=False)
     assert (charged(stripe), stripe.holds()) == ([10_000], [])
     assert not Payment.objects.filter(due_at__isnull=False).exists()
+
+
+@pytest.mark.parametrize("status", [200, 502], ids=["garbled", "and the listing after it"])
+def test_a_search_for_a_straggler_that_fails_is_made_again(shop, workers, stripe, wire, status):
+    def garble_open_ended_listing(url, body):
+        if "gte" in url and "lte" not in url:
+            body.clear()
+
+    stripe.script("authorize", "request_delayed")
+    shop.pay()
+    workers.run(6, webhooks=False)
+    stripe.prune_keys()
+    stripe.release()
+    stripe.take_webhooks()
+    wire.refuse, wire.edit = {"/search": (status, {})}, garble_open_ended_listing
+    workers.run(minutes=3, webhooks=False)
+    assert len(stripe.holds()) == 1
+
+    wire.refuse = {}
+    workers.run(webhooks=False)
+    assert (charged(stripe), stripe.holds()) == ([10_000], [])
+    assert not Payment.objects.filter(due_at__isnull=False).exists()

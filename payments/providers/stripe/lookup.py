@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote, urlencode
@@ -155,8 +154,12 @@ class Lookup:
         sent_at = subject.last_sent_at
         straggler = subject.resent and sent_at and self._asked_at > sent_at + SEARCH_LAG
         if failure or not found or straggler:
-            with suppress(_Failed, Unreadable):
+            try:
                 found += [i.required_reference("id") for i in self._beyond_window(ours)]
+            except (_Failed, Unreadable) as error:
+                # An attempt with no intent stays watched. For any other, this is the last look.
+                if straggler and (found or subject.payment_reference):
+                    failure = error
         if found and not subject.resent:
             failure = None
         return list(dict.fromkeys(found)), failure
@@ -172,7 +175,7 @@ class Lookup:
             if int(end) >= self._asked_at.timestamp():
                 raise
             return list(self._list("/v1/payment_intents", {"created[gte]": end}, ours))
-        return list(filter(ours, page.children("data")))
+        return list(filter(ours, _items(page)))
 
     def _window(self) -> dict[str, str]:
         first = self._subject.first_sent_at
@@ -204,9 +207,7 @@ class Lookup:
         )
         for _ in range(MOST_PAGES):
             page = self._get(path, query, ours)
-            items, has_more = page.children("data"), page.raw.get("has_more")
-            if not isinstance(page.raw.get("data"), list) or not all(items):
-                raise Unreadable("the reply is not a list")
+            items, has_more = _items(page), page.raw.get("has_more")
             yield from filter(ours, items)
             if has_more is False:
                 return
@@ -227,6 +228,13 @@ class Lookup:
             detail = describe(exchange.json.child("error"))
             raise _Failed(exchange.error or f"HTTP {exchange.status} {detail}")
         return exchange.json
+
+
+def _items(page: Fields) -> list[Fields]:
+    items = page.children("data")
+    if not isinstance(page.raw.get("data"), list) or not all(items):
+        raise Unreadable("the reply is not a list")
+    return items
 
 
 def _only_ours(page: Fields, ours: Match) -> str:
