@@ -18,7 +18,7 @@ from reconciliation.matching import causes
 from reconciliation.matching.dossiers import gather
 from reconciliation.matching.judging import Horizon, Judgement, missing_at_provider
 from reconciliation.matching.review import review
-from reconciliation.matching.sieve import BATCH, Residue, batches
+from reconciliation.matching.sieve import BATCH, Residue, batches, sift
 from reconciliation.models import Day, Mismatch
 
 # A row can be dated this far from our record of it, so days that near a period are read with it.
@@ -51,8 +51,10 @@ def reconcile(
         # All rows are placed before anything is called absent: its row may be on the next day.
         # Placing one can make another day due.
         while days := [day for day in _days_to_do(reports, period) if day not in work]:
+            residues = sift(reports, [day.date for day in days], Path(folder))
+            for day, residue in zip(track(days, "Comparing"), residues, strict=True):
+                work[day] = _Work(day, residue)
             for day in track(days, "Matching rows"):
-                work[day] = _Work(day, Residue(reports, day.date, Path(folder)))
                 for row_ids in work[day].residue.rows():
                     work[day].waiting += review(horizon, row_ids).waiting[day.date]
         _review_open_mismatches(horizon, {day.date for day in work})

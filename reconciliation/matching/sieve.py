@@ -1,6 +1,7 @@
 """Finds what does not plainly agree on one day. The work grows with the day, not the tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,8 @@ from payments.providers.reports.protocol import MOVEMENTS, OUTCOMES, Reports
 from reconciliation import calendar, sql
 
 BATCH = 2_000
+# PostgreSQL gives each day one core. More would take too much from the payments of the night.
+DAYS_AT_ONCE = 2
 
 _THE_DAYS_ROWS = """
 reconciliation_reportrow r WHERE r.provider = %(provider)s AND r.repeat_of_id IS NULL
@@ -100,6 +103,20 @@ class Residue:
     def _listed(self, tag: str) -> Iterator[str]:
         with self._path.open() as file:
             yield from (value for found, value in map(str.split, file) if found == tag)
+
+
+def sift(reports: Reports, days: Iterable[date], folder: Path) -> Iterator[Residue]:
+    """In the order of the days. Take them all before using the database again."""
+
+    def sift_one(day: date) -> Residue:
+        try:
+            return Residue(reports, day, folder)
+        finally:
+            connection.close()
+
+    connection.close()  # It may be the pool's only one.
+    with ThreadPoolExecutor(DAYS_AT_ONCE) as threads:
+        yield from threads.map(sift_one, days)
 
 
 def batches(items: Iterator[str]) -> Iterator[list[str]]:

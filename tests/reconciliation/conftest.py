@@ -6,7 +6,7 @@ from tests.reconciliation.books import DAY, FULL_LAYOUT, NOON, Books, as_csv, co
 
 
 @pytest.fixture
-def books(db, provider):
+def books(transactional_db, provider):
     return Books(provider)
 
 

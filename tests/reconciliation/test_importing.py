@@ -21,7 +21,7 @@ from tests.reconciliation.books import (
     stranger,
 )
 
-pytestmark = pytest.mark.django_db
+pytestmark = pytest.mark.django_db(transaction=True)
 adyen_only = pytest.mark.parametrize("provider", ["adyen"])
 
 

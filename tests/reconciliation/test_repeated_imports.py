@@ -20,7 +20,7 @@ from tests.reconciliation.books import (
     settlement,
 )
 
-pytestmark = pytest.mark.django_db
+pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def reconciled():
