@@ -114,8 +114,10 @@ def sift(reports: Reports, days: Iterable[date], folder: Path) -> Iterator[Resid
         finally:
             connection.close()
 
-    connection.close()  # It may be the pool's only one.
-    with ThreadPoolExecutor(DAYS_AT_ONCE) as threads:
+    # A small pool must keep a connection for other work, or else lend us the one that we hold.
+    spare = connection.settings_dict["OPTIONS"]["pool"]["max_size"] - 1
+    connection.close()
+    with ThreadPoolExecutor(max(1, min(DAYS_AT_ONCE, spare))) as threads:
         yield from threads.map(sift_one, days)
 
 
