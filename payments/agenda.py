@@ -4,7 +4,7 @@ Nothing here is stored but the earliest time, so a process that dies forgets not
 """
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ def steps(case: Case) -> Iterator[Step]:
             yield from _for_closed_attempt(case, attempt)
         elif not attempt.amount_captured:
             yield from _for_hold(case, attempt)
-        if attempt.stale_since and timezone.now() < attempt.stale_since + timing.REFRESH_WINDOW:
+        if attempt.stale_since and timezone.now() < attempt.stale_since + _patience(case, attempt):
             asked = attempt.called_at and attempt.called_at >= attempt.stale_since
             wait = _next_poll(attempt) if asked or attempt.in_flight else attempt.stale_since
             yield Step(max(wait, attempt.stale_since), Do.LOOK_UP, attempt)
@@ -100,6 +100,12 @@ def next_look_for_twins(attempt: Attempt, *, after: datetime) -> datetime | None
         return None
     landed = landed_by(attempt)
     return next((at for at in (landed, landed + timing.STRAGGLER_WAIT) if at > after), None)
+
+
+def _patience(case: Case, attempt: Attempt) -> timedelta:
+    """For a lookup that is owed. No report would show a second hold, which a resend can make."""
+    is_resent = attempt.send_count > 1
+    return case.provider_of(attempt).longest_hold if is_resent else timing.REFRESH_WINDOW
 
 
 def _for_open_attempt(case: Case, attempt: Attempt) -> Iterator[Step]:

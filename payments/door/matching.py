@@ -101,6 +101,9 @@ def attempt_for(case: Case, named: Attempt, fact: Fact) -> Attempt | None:
     named.provider_reference = reference
     # A cancel that had no reference to go by may have missed it.
     named.released_at = None
+    # Its watch ends with this reference, but a resend may have made another.
+    if named.is_closed and named.send_count > 1 and case.provider_of(named).can_look_up:
+        named.stale_since = named.stale_since or timezone.now()
     return named
 
 

@@ -1,10 +1,12 @@
 """What a provider's contract allows, but the simulators do not do of their own accord."""
 
+from datetime import timedelta
+
 import orjson
 import pytest
 from django.utils import timezone
 
-from payments import door, interventions, orchestrator
+from payments import door, interventions, orchestrator, providers
 from payments.models import Attempt, Operation, Payment
 from payments.money import Money
 from payments.providers import facts, transport
@@ -200,6 +202,10 @@ def test_a_settled_payment_is_not_polled_for_ever(shop, workers, stripe, wire):
     workers.run(webhooks=False)
     workers.clock.shift(86_400)
     workers.run(webhooks=False)
+    assert Payment.objects.get().due_at  # A second hold could still stand.
+
+    workers.clock.shift(providers.named("stripe").longest_hold)
+    workers.run(webhooks=False)
     assert Payment.objects.values_list("status", "due_at").get() == ("captured", None)
 
 
@@ -238,12 +244,7 @@ def test_our_refund_is_not_taken_for_a_strangers_while_its_reply_is_lost(
     assert (first.again().status_code, Operation.objects.filter(kind="refund").count()) == (201, 1)
 
 
-def test_a_straggler_under_a_forgotten_key_is_voided_with_no_webhook(shop, workers, stripe):
-    stripe.script("authorize", "request_delayed")
-    shop.pay()
-    workers.run(6, webhooks=False)
-    stripe.prune_keys()
-    stripe.release()
+def test_a_straggler_under_a_forgotten_key_is_voided_with_no_webhook(straggler, workers, stripe):
     assert (charged(stripe), len(stripe.holds())) == ([10_000], 1)
 
     workers.run(minutes=3, webhooks=False)
@@ -251,23 +252,60 @@ def test_a_straggler_under_a_forgotten_key_is_voided_with_no_webhook(shop, worke
     assert not Payment.objects.filter(due_at__isnull=False).exists()
 
 
-@pytest.mark.parametrize("status", [200, 502], ids=["garbled", "and the listing after it"])
-def test_a_search_for_a_straggler_that_fails_is_made_again(shop, workers, stripe, wire, status):
-    def garble_open_ended_listing(url, body):
-        if "gte" in url and "lte" not in url:
-            body.clear()
-
+@pytest.fixture
+def straggler(shop, workers, stripe):
+    """A first send that lands after the resend has paid, under a forgotten key and unannounced."""
     stripe.script("authorize", "request_delayed")
     shop.pay()
     workers.run(6, webhooks=False)
     stripe.prune_keys()
     stripe.release()
     stripe.take_webhooks()
-    wire.refuse, wire.edit = {"/search": (status, {})}, garble_open_ended_listing
+
+
+@pytest.mark.parametrize("status", [200, 502], ids=["garbled", "and the listing after it"])
+def test_a_search_for_a_straggler_that_fails_is_made_again(
+    straggler, workers, stripe, wire, status
+):
+    def garble_the_listing_that_would_show_it(url, body):
+        if any(each["status"] == "requires_capture" for each in body.get("data", ())):
+            body.clear()
+
+    wire.refuse, wire.edit = {"/search": (status, {})}, garble_the_listing_that_would_show_it
     workers.run(minutes=3, webhooks=False)
     assert len(stripe.holds()) == 1
 
-    wire.refuse = {}
+    wire.refuse, wire.edit = {}, lambda url, body: None
     workers.run(webhooks=False)
     assert (charged(stripe), stripe.holds()) == ([10_000], [])
     assert not Payment.objects.filter(due_at__isnull=False).exists()
+
+
+def test_with_no_search_a_straggler_is_found_days_later_in_a_short_listing(
+    straggler, workers, stripe, wire
+):
+    asked = []
+    wire.refuse = {"/search": (404, {"error": {"type": "invalid_request_error"}})}
+    wire.edit = lambda url, body: asked.append(url)
+    workers.clock.shift(timedelta(days=2))
+    workers.run(webhooks=False)
+    assert stripe.holds() == []
+    assert {"lte" in url for url in asked if "gte" in url} == {True}
+
+
+def test_a_webhook_about_one_late_hold_leads_to_the_other(shop, workers, stripe):
+    stripe.script("authorize", "request_dropped", times=None)
+    payment = shop.pay().json()
+    workers.run(minutes=10, webhooks=False)
+    assert shop.read(payment)["status"] == "failed"
+    for _ in range(2):
+        stripe.plant_charge(10_000, "EUR", reference=Attempt.objects.get().id, capture=False)
+    assert len(stripe.holds()) == 2
+
+    first = stripe.holds()[0]["id"].encode()
+    for delivery in stripe.take_webhooks():
+        if first in delivery[0]:
+            workers.post_webhook("stripe", delivery)
+    workers.clock.shift(timedelta(minutes=2))
+    workers.run()
+    assert stripe.holds() == []

@@ -40,6 +40,8 @@ from payments.providers.transport import Transport
 CLOCK_SKEW = timedelta(seconds=30)
 # How far search is usually behind.
 SEARCH_LAG = timedelta(minutes=1)
+# Where there is no search, a second intent is looked for up to this long after the window.
+LATEST_STRAGGLER = timedelta(minutes=2)
 # Stripe rations reads, and a lookup holds a worker: no further page is begun past either limit.
 MOST_PAGES = 50
 TIMEOUTS_FOR_PAGING = 3
@@ -174,7 +176,10 @@ class Lookup:
             end = self._window()["created[lte]"]
             if int(end) >= self._asked_at.timestamp():
                 raise
-            return list(self._list("/v1/payment_intents", {"created[gte]": end}, ours))
+            period = {"created[gte]": end}
+            if self._created:  # A look that is repeated must not have ever more to read.
+                period["created[lte]"] = str(int(end) + LATEST_STRAGGLER.seconds)
+            return list(self._list("/v1/payment_intents", period, ours))
         return list(filter(ours, _items(page)))
 
     def _window(self) -> dict[str, str]:
