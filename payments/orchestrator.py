@@ -75,6 +75,9 @@ def _take(case: Case, step: Step) -> None:
         case Do.CAPTURE:
             case.open_operation(attempt, OperationKind.CAPTURE, amount, ours)
         case Do.VOID:
+            if doubtful := case.in_doubt(attempt):
+                why = f"Voiding the hold: an earlier send of the {doubtful.kind} could still land."
+                case.note(Source.SYSTEM, why)
             case.open_operation(attempt, OperationKind.CANCEL, amount, ours)
         case Do.TRY_AGAIN:
             assert isinstance(step.row, Operation)
@@ -106,4 +109,6 @@ def _escalate(case: Case, row: Attempt | Operation) -> None:
         case.tell_staff(kind, row, f"{summary} ended. We keep trying to find out.")
     else:
         summary = f"{provider} has not confirmed the release of this hold. We keep trying."
-        case.tell_staff(Concern.Kind.HOLD_NOT_RELEASED, row, summary)
+        doubtful = case.in_doubt(case.attempt_of(row))
+        about = doubtful.id if doubtful else ""
+        case.tell_staff(Concern.Kind.HOLD_NOT_RELEASED, row, summary, about=about)

@@ -214,8 +214,9 @@ def try_again(case: Case, stuck: Operation, why: str) -> None:
 
 def fail(case: Case, operation: Operation, failure: Failure) -> None:
     operation.fail(failure)
-    if operation is case.in_doubt(case.attempt_of(operation)):
-        case.note(Source.SYSTEM, "An earlier send could still land, so the hold is being voided.")
+    attempt = case.attempt_of(operation)
+    if operation is case.in_doubt(attempt):
+        attempt.escalated = False  # Staff may have ended an earlier doubt about this hold.
         return
     announce_failure(case, operation)
     if operation.kind == REFUND and operation.origin == Operation.Origin.SYSTEM:

@@ -140,6 +140,18 @@ def test_staff_end_the_doubt_about_a_capture(
     assert events() == ["payment.authorized", event]
 
 
+def test_a_second_doubt_about_one_hold_reaches_staff_too(trouble, fay, finn, shop, adyen):
+    first, _ = trouble.capture_in_doubt("order-1", lands=False)
+    fay.do("close-unknown", trouble.queue()[0].pk, outcome="no", confirmation="Ticket 7")
+    finn.review()
+    adyen.script("capture", "request_dropped")
+    second = shop.do("capture", first.json())
+    adyen.script("capture", "refused")
+    trouble.workers.run(hours=2)
+    assert second.again().status_code == 202
+    assert [mismatch.kind for mismatch in trouble.queue()] == ["hold_not_released"]
+
+
 def test_a_hold_that_turns_out_captured_leaves_the_queue(trouble):
     _, [captured] = trouble.capture_in_doubt("order-1", lands=True)
     assert len(trouble.queue()) == 1
